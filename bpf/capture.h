@@ -16,24 +16,29 @@ WALK_INLINE int leaf_only(struct scratch *scratch, int end)
 	return end;
 }
 
+/* As registers_load(), for any task. */
+WALK_INLINE int capture_registers(struct scratch *scratch,
+				  const struct arch_context_regs *interrupted)
+{
+	struct task_facts facts;
+
+	read_task_facts(&facts);
+	if (!settings.user_frames || (facts.flags & (PF_KTHREAD | PF_IO_WORKER)))
+		return WALK_KERNEL_THREAD;
+	return facts.mm ? registers_load(scratch, interrupted) : WALK_IN_EXIT;
+}
+
 /*
- * Walks the current task's user stack, or parks it. `interrupted` is a sampling event's context, or
- * NULL. With `have_regs`, `regs` is filled in.
+ * Walks the current task's user stack from `regs`, or parks it. `interrupted` is a sampling event's
+ * context, or NULL.
  */
 WALK_INLINE int capture_at(walk_ref ref, struct scratch *scratch,
-			   const struct arch_context_regs *interrupted, bool have_regs)
+			   const struct arch_context_regs *interrupted)
 {
 	struct task_facts facts;
 	int end;
 
 	read_task_facts(&facts);
-	if (facts.flags & (PF_KTHREAD | PF_IO_WORKER))
-		return WALK_KERNEL_THREAD;
-	if (!facts.mm)
-		return WALK_IN_EXIT;
-	end = have_regs ? WALK_MORE : registers_load(scratch, interrupted);
-	if (end != WALK_MORE)
-		return end;
 	if (!ARCH_WALKS_32_BIT && arch_is_32_bit(&scratch->regs))
 		return leaf_only(scratch, WALK_32_BIT);
 

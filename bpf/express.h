@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * The short way for the common sample: one taken in user mode, in a process with a valid view and
- * no runtime, whose every frame has a QUICK word.
+ * The short way for the common sample: one in a process with a valid view and no runtime, whose
+ * every frame has a QUICK word.
  *
  * Between two samples the workload evicts all that the walk uses, its code included, so the cost is
  * the number of cache lines touched, one after another. This tracks three registers and prepares no
@@ -41,12 +41,32 @@ WALK_INLINE bool express_load_fp(struct express_lane *lane, const struct scratch
 	return true;
 }
 
-WALK_INLINE struct recent_call *recent_call_at(struct scratch *scratch, u64 address)
+/* The two places for a call, the newer first. With only one, calls of one stack would clash. */
+WALK_INLINE struct recent_call *recent_pair(struct scratch *scratch, u64 address)
 {
-	struct recent_call *call = &scratch->recent[(address ^ address >> 7) % RECENT_CALLS];
+	struct recent_call *pair = scratch->recent[(address ^ address >> 7) % RECENT_SETS];
 
-	OPAQUE(call);
-	return call;
+	OPAQUE(pair);
+	return pair;
+}
+
+/* The QUICK word, or 0. */
+WALK_INLINE u64 recent_find(struct scratch *scratch, u64 address)
+{
+	const struct recent_call *pair = recent_pair(scratch, address);
+
+	if (pair[0].address == address && pair[0].view_id == scratch->view.id)
+		return pair[0].quick;
+	return pair[1].address == address && pair[1].view_id == scratch->view.id ? pair[1].quick :
+										   0;
+}
+
+WALK_INLINE void recent_add(struct scratch *scratch, u64 address, u32 quick)
+{
+	struct recent_call *pair = recent_pair(scratch, address);
+
+	pair[1] = pair[0];
+	pair[0] = (struct recent_call){ address, scratch->view.id, quick };
 }
 
 /* Asks for all the lines at once, so that their misses overlap. BPF has no prefetch. */
@@ -57,23 +77,26 @@ WALK_INLINE void express_warm(const struct scratch *scratch, u64 leaf)
 	OPAQUE(set);
 	(void)*(const volatile u32 *)&set->quick;
 #pragma unroll
-	for (int i = 0; i < RECENT_CALLS; i += CACHE_LINE / sizeof(*scratch->recent))
-		(void)*(const volatile u32 *)&scratch->recent[i].quick;
+	for (int i = 0; i < RECENT_SETS; i += CACHE_LINE / sizeof(*scratch->recent))
+		(void)*(const volatile u32 *)&scratch->recent[i]->quick;
 }
 
 /* One frame, whatever it takes. */
 WALK_INLINE int express_step(walk_ref ref, struct express_lane *lane, struct scratch *scratch)
 {
 	u64 address = lane->address, next = lane->next++;
-	u64 quick = cache_find(scratch, address) ?: quick_learn(ref, address);
+	bool is_leaf = !scratch->window_size; /* which seldom comes again */
+	u64 quick = is_leaf ? 0 : recent_find(scratch, address);
 
+	if (!quick) {
+		quick = cache_find(scratch, address) ?: quick_learn(ref, address);
+		if (!is_leaf)
+			recent_add(scratch, address, quick);
+	}
 	OPAQUE(next);
 	if (!quick || next >= ARRAY_SIZE(lane->words))
 		return QUICK_DECLINED;
 	lane->words[next] = address;
-	if (scratch->window_size) /* or else it is the leaf, which seldom comes again */
-		*recent_call_at(scratch, address) =
-			(struct recent_call){ address, scratch->view.id, quick };
 	if (quick & QUICK_ROOT)
 		return WALK_WHOLE;
 
@@ -105,13 +128,10 @@ WALK_INLINE int express_run(struct express_lane *lane, struct scratch *scratch)
 
 #pragma nounroll
 	for (done = 0; done < EXPRESS_RUN; done++) {
-		const struct recent_call *call = recent_call_at(scratch, address);
+		u64 quick = recent_find(scratch, address);
 
-		if (call->address != address || call->view_id != scratch->view.id)
+		if (!quick)
 			break;
-
-		u64 quick = call->quick;
-
 		frames[done] = address;
 		if (quick & QUICK_ROOT) {
 			lane->next += done + 1;
@@ -152,42 +172,24 @@ WALK_STAGE int express_steps(walk_ref ref)
 	return result == WALK_MORE ? express_run(lane, scratch) : result;
 }
 
-REPEAT_STAGE(express_walk, express_steps, EXPRESS_ROUNDS)
-
-WALK_INLINE struct express_lane *express_lane_with_room(walk_ref ref)
+/* The head of the next sample. */
+WALK_INLINE struct express_sample *express_head(struct express_lane *lane)
 {
-	struct express_lane *lane = array_at(&express_lanes, ref);
-
-	return lane && !namespace_level &&
-			       lane->head - lane->tail <= EXPRESS_WORDS - EXPRESS_SAMPLE_WORDS_MAX ?
-		       lane :
-		       NULL;
-}
-
-/* Puts the head of a sample whose frames are in place, all but its time, and hands it over. */
-WALK_INLINE void express_publish(struct express_lane *lane, struct express_sample sample)
-{
-	u64 first = lane->head, used = first - lane->tail, nothing = 0;
-	u64 words = EXPRESS_HEAD_WORDS + sample.depth;
+	u64 first = lane->head;
 
 	OPAQUE(first);
-	sample.time = bpf_ktime_get_ns();
-	*(struct express_sample *)&lane->words[first & (EXPRESS_WORDS - 1)] = sample;
-	barrier();
-	*(volatile u64 *)&lane->head = first + words;
-	if (used < EXPRESS_WORDS / 2 && used + words >= EXPRESS_WORDS / 2)
-		bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), 0);
+	return (void *)&lane->words[first & (EXPRESS_WORDS - 1)];
 }
 
-/* Returns whether the sample has been delivered. */
-WALK_INLINE bool express_sample(walk_ref ref, const struct arch_context_regs *regs, u64 event,
-				u64 period)
+/* From the lane's registers, makes the next sample's head and frames. Returns whether it has. */
+WALK_STAGE int express_walk(walk_ref ref);
+WALK_STAGE int express_walk(walk_ref ref)
 {
-	struct express_lane *lane = express_lane_with_room(ref);
+	struct express_lane *lane = array_at(&express_lanes, ref);
 	struct scratch *scratch = scratch_of(ref);
 	struct task_facts facts;
 
-	if (!lane || !scratch || !arch_start_express(regs, &lane->address, &lane->sp, &lane->fp))
+	if (!lane || !scratch)
 		return false;
 	express_warm(scratch, lane->address);
 	read_task_facts(&facts);
@@ -198,24 +200,105 @@ WALK_INLINE bool express_sample(walk_ref ref, const struct arch_context_regs *re
 	scratch->window_size = 0;
 	view_enter(scratch);
 
+	struct express_sample *sample = express_head(lane);
 	u64 first = (lane->head & (EXPRESS_WORDS - 1)) + EXPRESS_HEAD_WORDS;
 
+	sample->pid = facts.tgid;
+	sample->tid = facts.tid;
+	if (namespace_level) {
+		const struct task_struct *task = (void *)bpf_get_current_task();
+
+		sample->pid = visible_pid(task);
+		sample->tid = visible_number(BPF_CORE_READ(task, thread_pid));
+	}
+	sample->view_id = scratch->view.id;
 	lane->next = first;
 	lane->limit = first + EXPRESS_MAX_FRAMES;
-	if (express_walk(ref) != WALK_WHOLE)
+	if (REPEAT(express_steps(ref), EXPRESS_ROUNDS) != WALK_WHOLE)
 		return false;
-	express_publish(lane, (struct express_sample){ 0, event, period, facts.tgid, facts.tid,
-						       scratch->view.id, lane->next - first });
+	sample->depth = lane->next - first;
+	return true;
+}
+
+WALK_INLINE struct express_lane *express_lane_with_room(walk_ref ref)
+{
+	struct express_lane *lane = array_at(&express_lanes, ref);
+
+	return lane && lane->head - lane->tail <= EXPRESS_WORDS - EXPRESS_SAMPLE_WORDS_MAX ? lane :
+											     NULL;
+}
+
+/* Returns whether a walk can start from those registers. */
+WALK_INLINE bool express_start(struct express_lane *lane, const struct arch_context_regs *regs)
+{
+	return arch_start_express(regs, &lane->address, &lane->sp, &lane->fp);
+}
+
+/* Completes the next sample's head, and hands the sample over. */
+WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 period, u64 kernel_words)
+{
+	struct express_sample *sample = express_head(lane);
+	u64 words = EXPRESS_HEAD_WORDS + sample->depth + kernel_words;
+	u64 used = lane->head - lane->tail, nothing = 0;
+
+	sample->event = event;
+	sample->period = period;
+	sample->kernel_words = kernel_words;
+	sample->time = bpf_ktime_get_ns();
+	barrier();
+	*(volatile u64 *)&lane->head += words;
+	if (used < EXPRESS_WORDS / 2 && used + words >= EXPRESS_WORDS / 2)
+		bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), 0);
+}
+
+/* Puts the kernel's part behind the user frames. Returns its words, or 0 if it cannot. */
+WALK_INLINE u64 express_add_kernel(struct express_lane *lane, u64 ip, const u64 *frames, u64 depth)
+{
+	u64 next = lane->next;
+
+	OPAQUE(next);
+	OPAQUE(depth);
+	if (next > ARRAY_SIZE(lane->words) - EXPRESS_KERNEL_WORDS_MAX || depth > KERNEL_MAX_FRAMES)
+		return 0;
+	lane->words[next] = ip;
+	bpf_probe_read_kernel(lane->words + next + 1, depth * sizeof(u64), frames);
+	return 1 + depth;
+}
+
+/*
+ * Returns whether the sample has been delivered. Of one in the kernel, the scratch space has the
+ * user registers and `kernel_depth` frames. Without any it may be a guest's, and is declined.
+ */
+WALK_INLINE bool express_sample(const struct bpf_perf_event_data *ctx, walk_ref ref,
+				const struct scratch *scratch, u64 event, u64 kernel_depth)
+{
+	struct express_lane *lane = express_lane_with_room(ref);
+	u64 words = 0;
+
+	if (!lane ||
+	    !(express_start(lane, &ctx->regs) ||
+	      (kernel_depth && express_start(lane, &scratch->regs))) ||
+	    !express_walk(ref))
+		return false;
+	if (kernel_depth &&
+	    !(words = express_add_kernel(lane, arch_pc(&ctx->regs), scratch->frames, kernel_depth)))
+		return false;
+	express_publish(lane, event, ctx->sample_period, words);
 	return true;
 }
 
 /* The same for a thread that leaves its CPU inside a system call. The report has its wait. */
 WALK_INLINE bool express_switch(walk_ref ref, struct scratch *scratch)
 {
+	struct express_lane *lane = express_lane_with_room(ref);
+
 	bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
 			      registers_address((const void *)bpf_get_current_task()));
-	return arch_in_plain_system_call(&scratch->regs) &&
-	       express_sample(ref, &scratch->regs, REPORT_SWITCH, scratch->report.period);
+	if (!lane || !arch_in_plain_system_call(&scratch->regs) ||
+	    !express_start(lane, &scratch->regs) || !express_walk(ref))
+		return false;
+	express_publish(lane, REPORT_SWITCH, scratch->report.period, 0);
+	return true;
 }
 
 /* The same for a REPORT_WAKE without frames. */
@@ -223,13 +306,16 @@ WALK_INLINE bool express_wake(walk_ref ref, u32 tid)
 {
 	struct express_lane *lane = express_lane_with_room(ref);
 
-	if (lane)
-		express_publish(lane, (struct express_sample){ 0, REPORT_WAKE, .period = tid });
-	return lane;
+	/* It names no waker, and inside a PID namespace such samples are left out. */
+	if (!lane || namespace_level)
+		return false;
+	*express_head(lane) = (struct express_sample){};
+	express_publish(lane, REPORT_WAKE, tid, 0);
+	return true;
 }
 #else
 /* Publishing a sample relies on stores being seen in order, and BPF has no barrier for that. */
-#define express_sample(ref, regs, event, period) false
+#define express_sample(ctx, ref, scratch, event, kernel_depth) false
 #define express_switch(ref, scratch) false
 #define express_wake(ref, tid) false
 #endif

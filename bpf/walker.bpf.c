@@ -20,12 +20,6 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 /* Off until the recorder is ready. A disabled event would not report mappings meanwhile. */
 bool sampling = false;
 
-/* A perf_event program's context, as <linux/bpf_perf_event.h> has it. */
-struct bpf_perf_event_data {
-	struct arch_context_regs regs;
-	u64 sample_period;
-};
-
 /* Returns whether the report found room in the ring. `report` begins with its own size field. */
 WALK_INLINE bool output_at_most(void *ctx, const void *report, u64 size, u64 room, bool is_sample)
 {
@@ -118,14 +112,13 @@ WALK_INLINE struct scratch *report_begin(void *ctx, walk_ref ref, u64 event, u64
 	return scratch;
 }
 
-/* `interrupted` is NULL but for a sampling event. With `have_regs`, `regs` is filled in. */
+/* `interrupted` is NULL but for a sampling event. `start` is as capture_registers() returns it. */
 WALK_INLINE void report_end(void *ctx, walk_ref ref, struct scratch *scratch,
-			    const struct arch_context_regs *interrupted, bool have_regs)
+			    const struct arch_context_regs *interrupted, int start)
 {
 	struct walk_report *report = &scratch->report;
 
-	report->end = settings.user_frames ? capture_at(ref, scratch, interrupted, have_regs) :
-					     WALK_KERNEL_THREAD;
+	report->end = start == WALK_MORE ? capture_at(ref, scratch, interrupted) : start;
 
 	bool is_sample = report->event != REPORT_TRACED;
 	bool sent = !scratch->has_runtime || output_scripts(ctx, ref, scratch, is_sample);
@@ -174,24 +167,31 @@ int on_sample(struct bpf_perf_event_data *ctx)
 
 	walk_ref ref = scratch_number(CONTEXT_SAMPLED);
 	u64 event = settings.several_events ? event_id((void *)ctx) : 0;
-
-	if (settings.express && express_sample(ref, &ctx->regs, event, ctx->sample_period))
-		return 0;
-
-	struct scratch *scratch = report_begin(ctx, ref, event, ctx->sample_period);
+	struct scratch *scratch = scratch_of(ref);
 
 	if (!scratch)
 		return 0;
 
 	bool in_user = arch_in_user(&ctx->regs);
+	bool has_regs = in_user && settings.user_frames && !settings.precise_events;
+	int start = WALK_MORE;
+	u64 kernel_depth = 0;
 
-	if (in_user) {
-		arch_copy_regs(&scratch->regs, &ctx->regs);
-	} else if (settings.kernel_frames) {
-		scratch->report.kernel_depth = frames_stored(
-			bpf_get_stack(ctx, scratch->frames, KERNEL_MAX_FRAMES * sizeof(u64), 0));
+	if (__builtin_expect(!has_regs, false)) {
+		start = capture_registers(scratch, &ctx->regs);
+		if (!in_user && settings.kernel_frames)
+			kernel_depth = frames_stored(bpf_get_stack(
+				ctx, scratch->frames, KERNEL_MAX_FRAMES * sizeof(u64), 0));
 	}
-	report_end(ctx, ref, scratch, &ctx->regs, in_user && !settings.precise_events);
+	if (__builtin_expect(settings.express && start == WALK_MORE &&
+				     express_sample(ctx, ref, scratch, event, kernel_depth),
+			     true))
+		return 0;
+	report_begin(ctx, ref, event, ctx->sample_period);
+	scratch->report.kernel_depth = kernel_depth;
+	if (has_regs)
+		arch_copy_regs(&scratch->regs, &ctx->regs);
+	report_end(ctx, ref, scratch, &ctx->regs, start);
 	return 0;
 }
 
@@ -210,7 +210,7 @@ int on_switch(struct bpf_perf_event_data *ctx)
 			bpf_get_stack(ctx, scratch->frames, KERNEL_MAX_FRAMES * sizeof(u64), 0));
 	else if (settings.express && express_switch(ref, scratch))
 		return 0;
-	report_end(ctx, ref, scratch, NULL, false);
+	report_end(ctx, ref, scratch, NULL, capture_registers(scratch, NULL));
 	return 0;
 }
 
@@ -236,7 +236,7 @@ WALK_INLINE bool report_waker(u64 *ctx, walk_ref ref, struct scratch *scratch, u
 			ctx, scratch->frames, KERNEL_MAX_FRAMES * sizeof(u64), TRACING_FRAMES));
 	scratch->report.kernel_depth = depth;
 	if (by == WAKER_RECORDED) {
-		report_end(ctx, ref, scratch, NULL, false);
+		report_end(ctx, ref, scratch, NULL, capture_registers(scratch, NULL));
 		return true;
 	}
 	OPAQUE(depth);
@@ -312,7 +312,7 @@ WALK_INLINE int on_traced(void *ctx)
 		struct scratch *scratch = report_begin(ctx, ref, REPORT_TRACED, 0);
 
 		if (scratch)
-			report_end(ctx, ref, scratch, NULL, false);
+			report_end(ctx, ref, scratch, NULL, capture_registers(scratch, NULL));
 	}
 	return 1;
 }

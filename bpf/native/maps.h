@@ -17,7 +17,7 @@ struct cached_rule {
 	u32 quick;
 };
 
-#define RECENT_CALLS 64
+#define RECENT_SETS 64
 
 /* The same for one call that an express walk has passed. These few lie together. */
 struct recent_call {
@@ -102,7 +102,7 @@ struct scratch {
 	u64 window_size;	 /* a word fits at any smaller offset */
 	struct view_range range; /* the one found last, in the view at range_view */
 	u64 range_view;
-	struct recent_call recent[RECENT_CALLS] __attribute__((aligned(64)));
+	struct recent_call recent[RECENT_SETS][2] __attribute__((aligned(64)));
 	u8 window[STACK_PAGE + sizeof(u64)] __attribute__((aligned(64)));
 
 	/* An express walk touches nothing from here to the cache. */

@@ -4,6 +4,12 @@
 
 #include "bpf/native/displaced.h"
 
+/* A perf_event program's context, as <linux/bpf_perf_event.h> has it. */
+struct bpf_perf_event_data {
+	struct arch_context_regs regs;
+	u64 sample_period;
+};
+
 WALK_INLINE const void *registers_address(const struct task_struct *task)
 {
 	if (settings.has_task_regs)

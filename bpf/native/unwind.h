@@ -54,8 +54,12 @@ WALK_STAGE u32 quick_learn(walk_ref ref, u64 address)
 	u32 found = walk_find(ref, address);
 	const struct rule *rule = found < FIND_FIRST_LOCATION ? NULL : arena_at(found);
 
-	if (!scratch || !rule || !rule->quick)
+	if (!scratch || !rule || !rule_quick(rule, address))
 		return 0;
+	if (rule->flags & RULE_PLT) { /* the word is not the whole row's */
+		scratch->walk.row_before = 0;
+		scratch->walk.row_left = 1;
+	}
 	if (scratch->view.id)
 		cache_add(scratch, address, rule->quick);
 	return rule->quick;

@@ -8,12 +8,13 @@
  */
 #pragma once
 
-#include "bpf/shared/types.h"
+#include "bpf/shared/abi.h"
 
 #define EXPRESS_WORDS (16 << 10)
 #define EXPRESS_MAX_FRAMES 256
+#define EXPRESS_KERNEL_WORDS_MAX (1 + KERNEL_MAX_FRAMES)
 
-/* A sample with a whole user stack, whose frames follow, and no kernel frames; or a wake-up. */
+/* A sample with a whole user stack, whose frames follow; or a wake-up. */
 struct express_sample {
 	u64 time;  /* by CLOCK_MONOTONIC */
 	u64 event; /* these two are as in struct walk_report */
@@ -21,11 +22,13 @@ struct express_sample {
 	u32 pid;
 	u32 tid;
 	u32 view_id;
-	u32 depth;
+	u16 depth;
+	u16 kernel_words; /* for one in the kernel: behind those, its ip and its frames there */
 };
 
 #define EXPRESS_HEAD_WORDS (sizeof(struct express_sample) / sizeof(u64))
-#define EXPRESS_SAMPLE_WORDS_MAX (EXPRESS_HEAD_WORDS + EXPRESS_MAX_FRAMES)
+#define EXPRESS_SAMPLE_WORDS_MAX \
+	(EXPRESS_HEAD_WORDS + EXPRESS_MAX_FRAMES + EXPRESS_KERNEL_WORDS_MAX)
 
 /* Positions count words and never wrap. A sample that begins near the end runs on past it. */
 struct express_lane {
@@ -40,5 +43,5 @@ struct express_lane {
 	u64 limit; /* which `next` may not pass */
 	u64 unused;
 
-	u64 words[EXPRESS_WORDS + 2 * EXPRESS_MAX_FRAMES];
+	u64 words[EXPRESS_WORDS + EXPRESS_SAMPLE_WORDS_MAX];
 };

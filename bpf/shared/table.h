@@ -63,7 +63,7 @@ enum rule_flags {
  * op says otherwise. A RULE_STEP has an op for REG_PC.
  */
 struct rule {
-	u32 quick; /* the same rule as a QUICK word, or 0 */
+	u32 quick; /* the same rule as a QUICK word, or 0; see rule_quick() */
 	s32 cfa_offset;
 	s32 cfa_inner;
 	u32 ops;
@@ -99,6 +99,14 @@ struct rule_op {
 #define QUICK_PC_SHIFT 10
 #define QUICK_CFA_SHIFT 17
 #define QUICK_CFA_MAX ((1U << (32 - QUICK_CFA_SHIFT)) - 1)
+
+/* A PLT's word holds only before a stub's push, whether `address` is a pc or the byte before one.
+ */
+static inline u32 rule_quick(const struct rule *rule, u64 address)
+{
+	return (rule->flags & RULE_PLT) && (address & 15) + 1 >= (u32)rule->cfa_inner ? 0 :
+											rule->quick;
+}
 
 static inline u64 quick_cfa(u64 quick, u64 sp, u64 fp)
 {

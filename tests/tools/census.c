@@ -136,7 +136,7 @@ static void compare(struct check *check, u64 address, u64 bias, const struct rul
 	check->counts.checks++;
 	if (ours.kind != kind)
 		return disagree(check, address, "libdw has a rule of kind", kind);
-	if (!quick_agrees(arch, rule->quick, &ours))
+	if (!quick_agrees(arch, rule_quick(rule, address), &ours))
 		return disagree(check, address, "the quick word differs from its rule", -1);
 	if (kind != RULE_STEP)
 		return;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "record/stacks/kernel/express.h"
 
-#include "bpf/shared/abi.h"
 #include "format/perf/layout.h"
 
 struct ring_report {
@@ -15,6 +14,33 @@ struct ring_report {
 	struct walk_report report;
 };
 
+static void put_report(const struct express_sample *sample, u32 cpu, struct buffer *out)
+{
+	const u64 *user = (const u64 *)(sample + 1), *kernel = user + sample->depth;
+	bool in_kernel = sample->kernel_words;
+	u8 kernel_depth = sample->kernel_words - in_kernel;
+	struct ring_report record = {
+		.header = { PERF_RECORD_SAMPLE,
+			    in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+			    sizeof(record) + (kernel_depth + sample->depth) * sizeof(u64) },
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.time = sample->time,
+		.cpu = cpu,
+		.report = { .view_id = sample->view_id,
+			    .event = sample->event,
+			    .period = sample->period,
+			    .kernel_depth = kernel_depth,
+			    .end = sample->depth ? WALK_WHOLE : WALK_KERNEL_THREAD },
+	};
+
+	if (sample->depth)
+		record.ip = in_kernel ? *kernel : *user;
+	buffer_put(out, &record, sizeof(record));
+	buffer_put(out, kernel + 1, kernel_depth * sizeof(u64));
+	buffer_put(out, user, sample->depth * sizeof(u64));
+}
+
 void express_empty(struct express_lane *lane, u32 cpu, struct buffer *out)
 {
 	u64 head = __atomic_load_n(&lane->head, __ATOMIC_ACQUIRE), tail = lane->tail;
@@ -24,25 +50,9 @@ void express_empty(struct express_lane *lane, u32 cpu, struct buffer *out)
 	while (tail < head) {
 		const struct express_sample *sample =
 			(const void *)&lane->words[tail % EXPRESS_WORDS];
-		const u64 *frames = (const u64 *)(sample + 1);
-		size_t size = sample->depth * sizeof(*frames);
-		struct ring_report record = {
-			.header = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
-				    sizeof(record) + size },
-			.ip = size ? frames[0] : 0,
-			.pid = sample->pid,
-			.tid = sample->tid,
-			.time = sample->time,
-			.cpu = cpu,
-			.report = { .view_id = sample->view_id,
-				    .event = sample->event,
-				    .period = sample->period,
-				    .end = size ? WALK_WHOLE : WALK_KERNEL_THREAD },
-		};
 
-		buffer_put(out, &record, sizeof(record));
-		buffer_put(out, frames, size);
-		tail += EXPRESS_HEAD_WORDS + sample->depth;
+		put_report(sample, cpu, out);
+		tail += EXPRESS_HEAD_WORDS + sample->depth + sample->kernel_words;
 	}
 	__atomic_store_n(&lane->tail, tail, __ATOMIC_RELEASE);
 }
