@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, program
+from harness import need, program, run
 from live import tables_held
 from recording import (Recording, background, is_whole, record, record_command, wait_until,
                        whole_share)
@@ -90,6 +90,15 @@ def test_kernel_frames_come_first():
     assert own_part({tuple(sample.names) for sample in inside}) == {
         ("syscall", "in_kernel", "main")}
     assert all(sample.kernel[-1].symbol != "[unknown]" for sample in inside)
+
+
+def test_a_samples_mode_and_ip_are_those_of_its_first_frame():
+    samples = record("-e", "cpu-clock", program("chains.c"), "kernel", 0.1).samples
+    heads = [line.split() for line in
+             run(need("perf"), "script", "-G", "-F", "misc,ip").stdout.splitlines()]
+    assert [mode for mode, _ in heads] == ["K" if sample.kernel else "U" for sample in samples]
+    leaves = [sample.kernel[0].address for sample in samples if sample.kernel]
+    assert len(leaves) > 20 and [int(ip, 16) for mode, ip in heads if mode == "K"] == leaves
 
 
 @pytest.mark.parametrize("unwind", ["kernel", "user"])

@@ -161,6 +161,15 @@ def test_pid_namespaces():
     assert pids == {int(recording.stdout.split()[0])}
 
 
+def test_threads_have_the_numbers_of_the_recorders_pid_namespace():
+    need_root()
+    samples = record(program("chains.c"), "threads", 0.3,
+                     prefix=["unshare", "-pf", "--mount-proc"]).samples
+    (pid, first), (same, second) = sorted({(sample.pid, sample.tid) for sample in samples
+                                           if "thread_main" in sample.names})
+    assert 1 < pid == same < first < second < 100
+
+
 def test_parallel_build():
     Path("Makefile").write_text(".PHONY: all\nall: $(addsuffix .o,$(shell seq 40))\n"
                                 "%.o:\n\techo 'int f$*(int x) { return x; }' | "
