@@ -40,7 +40,7 @@ static struct party party_of(struct profile *profile, const struct task *task, c
 			     const u32 *stack, size_t depth)
 {
 	return (struct party){ task, frames_add_string(&profile->frames, comm),
-			       intern_add(&profile->stacks, stack, depth * sizeof(u32)) };
+			       intern_add(&profile->totals.stacks, stack, depth * sizeof(u32)) };
 }
 
 static void add(void *context, const struct resolved_sample *sample, const struct weighed *weighed)

@@ -144,6 +144,7 @@ static void play(struct show *show)
 
 	if (show->view == VIEW_STALLS)
 		stalls_init(&show->stalls, &feed->profile, show->question.rows ?: STALLS_USUAL);
+	profile_begin_bulk(&feed->profile);
 	for (const struct record *record; (record = feed_next(feed));) {
 		if (show->view == VIEW_STALLS)
 			stalls_follow(&show->stalls, record);
@@ -151,6 +152,7 @@ static void play(struct show *show)
 		if (show->view == VIEW_PROCESSES)
 			pedigree_follow(&show->pedigree, &feed->resolver->tasks, record);
 	}
+	profile_end_bulk(&feed->profile);
 }
 
 static s64 choose_series(const struct show *show, struct error *error)

@@ -165,8 +165,10 @@ const struct record *feed_next(struct feed *feed)
 
 void feed_play(struct feed *feed)
 {
+	profile_begin_bulk(&feed->profile);
 	for (const struct record *record; (record = feed_next(feed));)
 		stage_take(&feed->profile.stage, record);
+	profile_end_bulk(&feed->profile);
 }
 
 struct reader_counts feed_counts(const struct feed *feed)

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "convert/out/flame.h"
 
-#include <sys/mman.h>
-
+#include "format/base/huge.h"
 #include "format/base/parallel.h"
 #include "format/base/text.h"
 
 #define PART_ROWS_MIN 4096
 #define INSERTION_MAX 32
-#define HUGE_PAGE (2UL << 20)
 
 /* Something that needs a label, and where to put the label's number. */
 struct use {
@@ -91,25 +89,21 @@ static void add_drafts(struct flame_builder *builder, u32 series)
 	struct profile *profile = builder->profile;
 	size_t size = 0;
 
+	huge_reserve(&builder->drafts, profile->totals.count);
 	array_for_each(total, &profile->totals) {
 		struct location_stack stack = profile_stack(profile, total->stack);
 		struct draft draft = { .depth = 1, .total = total - profile->totals.items };
 
 		if (total->series != series || !total->weight)
 			continue;
-		for (u32 i = 0; i < stack.depth; i++)
-			draft.depth += frames_of(&profile->frames, stack.locations[i]).count;
+		draft.depth += frames_count(&profile->frames, stack.locations, stack.depth);
 		array_push(&builder->drafts, draft);
 		size += draft.depth;
 	}
 
-	u32 *next = builder->flame->paths = mem_resize(NULL, size + 1, sizeof(u32));
-	size_t lead = -(size_t)next % HUGE_PAGE;
-
 	/* They are read in no order, which costs far less in huge pages. */
-	if (size * sizeof(u32) > lead + HUGE_PAGE)
-		madvise((u8 *)next + lead, ALIGN_DOWN(size * sizeof(u32) - lead, HUGE_PAGE),
-			MADV_HUGEPAGE);
+	u32 *next = builder->flame->paths = huge_allocate(size * sizeof(u32));
+
 	array_for_each(draft, &builder->drafts) {
 		draft->labels = next;
 		next += draft->depth;
@@ -294,6 +288,7 @@ void flame_init(struct flame *flame, struct profile *profile, u32 series, enum f
 	u32 parts = parallel_parts(builder.drafts.count, PART_ROWS_MIN);
 
 	parallel_run(builder.drafts.count, parts, fill_and_sort, &builder);
+	huge_reserve(&flame->rows, builder.drafts.count);
 	merge_parts(&builder, parts);
 	array_deinit(&builder.drafts);
 	free(builder.by_frame);

@@ -66,11 +66,13 @@ void format_collect_totals(struct conversion *conversion)
 {
 	struct feed *feed = &conversion->feed;
 
+	profile_begin_bulk(&feed->profile);
 	for (const struct record *record;
 	     !conversion->output->failure && (record = feed_next(feed));) {
 		stage_take(&feed->profile.stage, record);
 		output_file_drain(conversion->output);
 	}
+	profile_end_bulk(&feed->profile);
 	if (!conversion->output->failure)
 		format_advise(conversion, !feed->profile.samples.count);
 }

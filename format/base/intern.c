@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "format/base/intern.h"
 
+#include "format/base/huge.h"
 #include "format/base/map.h"
 
 u64 hash_bytes(const void *bytes, size_t size)
@@ -46,7 +47,11 @@ static void grow(struct intern *intern)
 {
 	free(intern->slots);
 	intern->slot_count = intern->slot_count ? intern->slot_count * 2 : 64;
-	intern->slots = mem_zalloc(intern->slot_count * sizeof(*intern->slots));
+
+	/* Fresh pages that are read before they are written would each fault twice. */
+	size_t size = intern->slot_count * sizeof(*intern->slots);
+
+	intern->slots = memset(huge_allocate(size), 0, size);
 
 	u32 mask = number_mask(intern);
 
@@ -61,10 +66,14 @@ static void grow(struct intern *intern)
 
 u32 intern_add(struct intern *intern, const void *key, size_t size)
 {
+	return intern_add_hashed(intern, key, size, hash_bytes(key, size));
+}
+
+u32 intern_add_hashed(struct intern *intern, const void *key, size_t size, u32 hash)
+{
 	if (intern->keys.count * 2 >= intern->slot_count)
 		grow(intern);
 
-	u32 hash = hash_bytes(key, size);
 	u32 *slot = probe(intern, key, size, hash);
 
 	if (!*slot) {

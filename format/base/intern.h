@@ -17,8 +17,19 @@ struct intern {
 	size_t slot_count;
 };
 
+u64 hash_bytes(const void *bytes, size_t size);
+
 /* Returns the key's number. It is new when that equals the count before the call. */
 u32 intern_add(struct intern *intern, const void *key, size_t size);
+
+/* The same, given its hash_bytes(). */
+u32 intern_add_hashed(struct intern *intern, const void *key, size_t size, u32 hash);
+
+static inline void intern_prefetch(const struct intern *intern, u32 hash)
+{
+	if (intern->slots)
+		__builtin_prefetch(&intern->slots[hash & (intern->slot_count - 1)]);
+}
 
 /* Returns the key's number, or -1. */
 s64 intern_find(const struct intern *intern, const void *key, size_t size);
@@ -45,5 +56,3 @@ static inline size_t intern_size(const struct intern *intern, u32 number)
 {
 	return intern->keys.items[number].size;
 }
-
-u64 hash_bytes(const void *bytes, size_t size);

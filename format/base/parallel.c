@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "format/base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 struct parallel_part {
@@ -9,9 +8,8 @@ struct parallel_part {
 	void *context;
 	size_t from;
 	size_t to;
-	pthread_t thread;
 	u32 number;
-	bool started;
+	struct parallel_job job;
 };
 
 u32 parallel_parts(size_t count, size_t least)
@@ -23,27 +21,47 @@ u32 parallel_parts(size_t count, size_t least)
 	return max_u64(min_u64(min_u64(cpus, PARALLEL_PARTS_MAX), count / least), 1);
 }
 
-static void *run_part(void *argument)
+static void *run_job(void *argument)
 {
-	struct parallel_part *part = argument;
+	const struct parallel_job *job = argument;
+
+	job->work(job->context);
+	return NULL;
+}
+
+void parallel_begin(struct parallel_job *job, void (*work)(void *context), void *context)
+{
+	*job = (struct parallel_job){ .work = work, .context = context };
+	job->started = !pthread_create(&job->thread, NULL, run_job, job);
+	if (!job->started)
+		work(context);
+}
+
+void parallel_wait(struct parallel_job *job)
+{
+	if (job->started)
+		pthread_join(job->thread, NULL);
+	job->started = false;
+}
+
+static void run_part(void *argument)
+{
+	const struct parallel_part *part = argument;
 
 	part->work(part->context, part->number, part->from, part->to);
-	return NULL;
 }
 
 void parallel_run(size_t count, u32 parts, parallel_work *work, void *context)
 {
-	struct parallel_part all[PARALLEL_PARTS_MAX];
+	struct parallel_part others[PARALLEL_PARTS_MAX];
 
-	for (u32 i = 0; i < parts; i++) {
-		all[i] = (struct parallel_part){ work, context, parallel_start(count, parts, i),
-						 parallel_start(count, parts, i + 1), .number = i };
-		all[i].started = i && !pthread_create(&all[i].thread, NULL, run_part, &all[i]);
+	for (u32 i = 1; i < parts; i++) {
+		others[i] =
+			(struct parallel_part){ work, context, parallel_start(count, parts, i),
+						parallel_start(count, parts, i + 1), .number = i };
+		parallel_begin(&others[i].job, run_part, &others[i]);
 	}
-	for (u32 i = 0; i < parts; i++) {
-		if (all[i].started)
-			pthread_join(all[i].thread, NULL);
-		else
-			run_part(&all[i]);
-	}
+	work(context, 0, 0, parallel_start(count, parts, 1));
+	for (u32 i = 1; i < parts; i++)
+		parallel_wait(&others[i].job);
 }

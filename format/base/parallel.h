@@ -2,6 +2,8 @@
 /* Runs independent parts of one job on all the CPUs that the process may use. */
 #pragma once
 
+#include <pthread.h>
+
 #include "bpf/shared/types.h"
 
 #define PARALLEL_PARTS_MAX 16
@@ -19,3 +21,15 @@ static inline size_t parallel_start(size_t count, u32 parts, u32 part)
 
 /* Returns when all parts are done. A part for which no thread can be had runs on the caller's. */
 void parallel_run(size_t count, u32 parts, parallel_work *work, void *context);
+
+/* Work that goes on beside the caller's. All zero is none. */
+struct parallel_job {
+	void (*work)(void *context);
+	void *context;
+	pthread_t thread;
+	bool started;
+};
+
+/* If no thread can be had, the work is done when this returns. */
+void parallel_begin(struct parallel_job *job, void (*work)(void *context), void *context);
+void parallel_wait(struct parallel_job *job);

@@ -2,7 +2,6 @@
 #include "format/dwarf/opening.h"
 
 #include "format/base/memory.h"
-#include "format/base/parallel.h"
 
 static u32 threads_running;
 
@@ -23,13 +22,12 @@ static Dwarf *open_dwarf(const char *path, const struct build_id *id)
 	return NULL;
 }
 
-static void *open_aside(void *argument)
+static void open_aside(void *argument)
 {
 	struct dwarf_opening *opening = argument;
 
 	opening->dwarf = open_dwarf(opening->path, &opening->id);
 	__atomic_fetch_sub(&threads_running, 1, __ATOMIC_RELAXED);
-	return NULL;
 }
 
 static bool is_compressed(Elf *elf)
@@ -47,16 +45,16 @@ void dwarf_opening_begin(struct dwarf_opening *opening, const struct debug_file 
 		return;
 	opening->path = file->path;
 	opening->id = image_build_id(file->elf);
-	opening->under_way = __atomic_fetch_add(&threads_running, 1, __ATOMIC_RELAXED) < cpus &&
-			     !pthread_create(&opening->thread, NULL, open_aside, opening);
-	if (!opening->under_way)
+	opening->under_way = __atomic_fetch_add(&threads_running, 1, __ATOMIC_RELAXED) < cpus;
+	if (opening->under_way)
+		parallel_begin(&opening->job, open_aside, opening);
+	else
 		__atomic_fetch_sub(&threads_running, 1, __ATOMIC_RELAXED);
 }
 
 static Dwarf *collect(struct dwarf_opening *opening)
 {
-	if (opening->under_way)
-		pthread_join(opening->thread, NULL);
+	parallel_wait(&opening->job);
 	opening->under_way = false;
 	return take_pointer(opening->dwarf);
 }

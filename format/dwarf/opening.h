@@ -3,14 +3,14 @@
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <pthread.h>
 
+#include "format/base/parallel.h"
 #include "format/elf/debug_file.h"
 
 /* All zero has not begun. It must not move while it is under way. */
 struct dwarf_opening {
-	bool under_way; /* the rest is then the thread's */
-	pthread_t thread;
+	bool under_way; /* the rest is then the job's */
+	struct parallel_job job;
 	const char *path;
 	struct build_id id;
 	Dwarf *dwarf;

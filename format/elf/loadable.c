@@ -6,7 +6,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "format/elf/huge.h"
+#include "format/base/huge.h"
 #include "format/elf/image.h"
 
 #define NOTES_MAX (64 << 10)

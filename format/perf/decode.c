@@ -25,15 +25,6 @@ static struct cursor slice_array(struct cursor *body, u64 count, u64 size)
 	return cursor_slice(body, count > UINT16_MAX ? ~0ULL : count * size);
 }
 
-struct cursor record_body(const struct recording *recording, const struct file_record *record)
-{
-	struct cursor body = cursor_over(record->bytes, record->size);
-
-	body.swap = recording->swap;
-	cursor_bytes(&body, sizeof(struct perf_event_header));
-	return body;
-}
-
 /* All events of a file keep the id in one place, so the first event's layout finds it. */
 static u64 sample_id(struct cursor body, u64 type)
 {

@@ -48,7 +48,15 @@ struct sample_fields {
 };
 
 /* The bytes behind the header. */
-struct cursor record_body(const struct recording *recording, const struct file_record *record);
+static inline struct cursor record_body(const struct recording *recording,
+					const struct file_record *record)
+{
+	struct cursor body = cursor_over(record->bytes, record->size);
+
+	body.swap = recording->swap;
+	cursor_bytes(&body, sizeof(struct perf_event_header));
+	return body;
+}
 
 /* Sets the record's event and time. False if it is too short for what it must hold. */
 bool record_identify(const struct recording *recording, struct file_record *record);

@@ -163,6 +163,20 @@ struct frame_span frames_look_up(struct frames *frames, u32 location)
 	return frames->spans.items[index] = span;
 }
 
+u32 frames_count(struct frames *frames, const u32 *locations, u32 depth)
+{
+	const struct frame_span *spans = frames->spans.items;
+	u32 known = frames->spans.count, count = 0, done = 0;
+
+	/* Nearly all are known, and a loop without a call is much faster. */
+	for (; done < depth && locations[done] + 1 < known && spans[locations[done] + 1].count;
+	     done++)
+		count += spans[locations[done] + 1].count;
+	for (; done < depth; done++)
+		count += frames_of(frames, locations[done]).count;
+	return count;
+}
+
 const char *frame_kind_name(enum frame_kind kind)
 {
 	static const char *const names[FRAME_KINDS] = {

@@ -70,6 +70,9 @@ static inline struct frame_span frames_of(struct frames *frames, u32 location)
 	return frames_look_up(frames, location);
 }
 
+/* Looks up a stack's locations, and returns how many frames they have. */
+u32 frames_count(struct frames *frames, const u32 *locations, u32 depth);
+
 /* Numbers any text among the frames' strings. NULL counts as empty. */
 u32 frames_add_string(struct frames *frames, const char *text);
 

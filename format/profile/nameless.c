@@ -99,7 +99,13 @@ void nameless_count(struct nameless *nameless, const struct locations *locations
 	u32 *verdicts = nameless->verdicts.items;
 
 	for (u32 i = 0; i < sample->depth; i++)
-		sum += verdicts[stack[i]] ?: (verdicts[stack[i]] = judge(locations, stack[i]));
+		sum += verdicts[stack[i]];
+	if ((u16)sum != sample->depth) { /* some are new */
+		sum = 0;
+		for (u32 i = 0; i < sample->depth; i++)
+			sum += verdicts[stack[i]] ?:
+						    (verdicts[stack[i]] = judge(locations, stack[i]));
+	}
 	nameless->stacks++;
 
 	bool jit = sum >> 31;

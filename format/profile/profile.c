@@ -11,11 +11,7 @@ void profile_deinit(struct profile *profile)
 	array_deinit(&profile->samples);
 	array_deinit(&profile->running);
 	array_deinit(&profile->threads);
-	intern_deinit(&profile->stacks);
-	array_deinit(&profile->first_totals);
-	intern_deinit(&profile->later_keys);
-	array_deinit(&profile->later_totals);
-	array_deinit(&profile->totals);
+	totals_deinit(&profile->totals);
 	array_deinit(&profile->scratch);
 	array_deinit(&profile->joined);
 	buffer_deinit(&profile->wait_text);
@@ -42,63 +38,79 @@ u32 profile_comm(struct profile *profile, const struct task *task)
 	return thread->comm_string;
 }
 
-u32 profile_add_stack(struct profile *profile, const struct resolved_sample *sample,
-		      const struct weighed *weighed)
+/* Valid until the next call. */
+static struct location_stack stack_of(struct profile *profile, const struct resolved_sample *sample,
+				      const struct weighed *weighed)
 {
 	if (!weighed->waiting)
-		return intern_add(&profile->stacks, sample->stack, sample->depth * sizeof(u32));
+		return (struct location_stack){ sample->stack, sample->depth };
 	profile->scratch.count = 0;
 	array_push(&profile->scratch, LOCATION_WAITING);
 	for (u32 i = 0; i < sample->depth; i++)
 		array_push(&profile->scratch, sample->stack[i]);
-	return intern_add(&profile->stacks, profile->scratch.items,
-			  profile->scratch.count * sizeof(u32));
+	return (struct location_stack){ profile->scratch.items, profile->scratch.count };
 }
 
-/* A new total gets the next number. */
-static u32 number_total(struct profile *profile, const struct total *key)
+u32 profile_add_stack(struct profile *profile, const struct resolved_sample *sample,
+		      const struct weighed *weighed)
 {
-	size_t size = offsetof(struct total, samples);
+	struct location_stack stack = stack_of(profile, sample, weighed);
 
-	while (profile->first_totals.count <= key->stack)
-		array_push(&profile->first_totals, 0);
+	return intern_add(&profile->totals.stacks, stack.locations, stack.depth * sizeof(u32));
+}
 
-	u32 *first = &profile->first_totals.items[key->stack];
-
-	if (!*first)
-		return (*first = profile->totals.count + 1) - 1;
-	if (!memcmp(&profile->totals.items[*first - 1], key, size))
-		return *first - 1;
-
-	u32 later = intern_add(&profile->later_keys, key, size);
-
-	if (later == profile->later_totals.count)
-		array_push(&profile->later_totals, profile->totals.count);
-	return profile->later_totals.items[later];
+/* All but its stack. */
+static struct total total_of(struct profile *profile, const struct resolved_sample *sample,
+			     const struct weighed *weighed)
+{
+	return (struct total){
+		.series = weighed->series,
+		.task = sample->task->serial,
+		.comm = profile_comm(profile, sample->task),
+		.samples = 1,
+		.weight = weighed->weight,
+	};
 }
 
 u32 profile_add_total(struct profile *profile, const struct resolved_sample *sample,
 		      const struct weighed *weighed)
 {
-	struct total key = {
-		.series = weighed->series,
-		.task = sample->task->serial,
-		.comm = profile_comm(profile, sample->task),
-		.stack = profile_add_stack(profile, sample, weighed),
-	};
-	u32 number = number_total(profile, &key);
+	struct total part = total_of(profile, sample, weighed);
 
-	if (number == profile->totals.count)
-		array_push(&profile->totals, key);
-	profile->totals.items[number].samples++;
-	profile->totals.items[number].weight += weighed->weight;
-	return number;
+	part.stack = profile_add_stack(profile, sample, weighed);
+	return totals_add(&profile->totals, &part);
 }
 
 static void add_total(void *profile, const struct resolved_sample *sample,
 		      const struct weighed *weighed)
 {
 	profile_add_total(profile, sample, weighed);
+}
+
+static void queue_total(void *context, const struct resolved_sample *sample,
+			const struct weighed *weighed)
+{
+	struct profile *profile = context;
+	struct total part = total_of(profile, sample, weighed);
+	struct location_stack stack = stack_of(profile, sample, weighed);
+
+	totals_queue_add(&profile->queue, &part, stack.locations, stack.depth);
+}
+
+void profile_begin_bulk(struct profile *profile)
+{
+	if (profile->add != add_total)
+		return;
+	profile->queue.totals = &profile->totals;
+	profile->add = queue_total;
+}
+
+void profile_end_bulk(struct profile *profile)
+{
+	if (profile->add != queue_total)
+		return;
+	totals_queue_finish(&profile->queue);
+	profile->add = add_total;
 }
 
 static void join_label(struct profile *profile, const char *format, const char *word)

@@ -11,17 +11,8 @@
 #include "format/profile/frames.h"
 #include "format/profile/nameless.h"
 #include "format/profile/payloads.h"
+#include "format/profile/totals.h"
 #include "format/profile/weights.h"
-
-/* The samples of one series, thread, name of that thread, and stack. */
-struct total {
-	u32 series;
-	u32 task; /* its serial */
-	u32 comm; /* a string */
-	u32 stack;
-	u64 samples;
-	u64 weight;
-};
 
 struct profile_thread {
 	const char *comm; /* as `comm_string` has it */
@@ -51,11 +42,8 @@ struct profile {
 	ARRAY(u64) samples;		      /* by series */
 	ARRAY(u64) running;		      /* by series */
 	ARRAY(struct profile_thread) threads; /* by task serial */
-	struct intern stacks;
-	ARRAY(u32) first_totals; /* by stack: its first total + 1, or 0. Most have no other */
-	struct intern later_keys;
-	ARRAY(u32) later_totals; /* by key */
-	ARRAY(struct total) totals;
+	struct totals totals;
+	struct totals_queue queue;
 	ARRAY(u32) scratch;
 	ARRAY(u32) joined; /* a wait's stack with its reason and its waker */
 	struct buffer wait_text;
@@ -65,6 +53,13 @@ struct profile {
 void profile_init(struct profile *profile, struct resolver *resolver, struct weights *weights,
 		  bool inlines);
 void profile_deinit(struct profile *profile);
+
+/*
+ * Between these two, the totals and stacks may not be used, and are made on a thread of their own.
+ * They do nothing if `add` has been replaced.
+ */
+void profile_begin_bulk(struct profile *profile);
+void profile_end_bulk(struct profile *profile);
 
 /* What `add` does unless it is replaced. Returns the total's number. */
 u32 profile_add_total(struct profile *profile, const struct resolved_sample *sample,
@@ -98,8 +93,8 @@ static inline const struct task *profile_task(const struct profile *profile, u32
 
 static inline struct location_stack profile_stack(const struct profile *profile, u32 stack)
 {
-	return (struct location_stack){ intern_key(&profile->stacks, stack),
-					intern_size(&profile->stacks, stack) / sizeof(u32) };
+	return (struct location_stack){ intern_key(&profile->totals.stacks, stack),
+					intern_size(&profile->totals.stacks, stack) / sizeof(u32) };
 }
 
 /* The numbers of a stack's frames, root first. Valid until the next call. */

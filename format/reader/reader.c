@@ -36,8 +36,8 @@ static bool stop_at_cut(struct reader *reader)
 	return stop(reader, input_fault(reader->input) ?: "the file is cut short");
 }
 
-static bool parse_header(const struct reader *reader, struct cursor bytes,
-			 struct file_record *record)
+static inline bool parse_header(const struct reader *reader, struct cursor bytes,
+				struct file_record *record)
 {
 	bytes.swap = reader->recording.swap;
 	record->type = cursor_u32(&bytes);

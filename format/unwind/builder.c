@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "format/unwind/builder.h"
 
-#include "format/elf/huge.h"
+#include "format/base/huge.h"
 
 void builder_init(struct builder *builder, const struct loadable *image,
 		  const struct unwind_arch *arch)
@@ -63,7 +63,7 @@ void builder_expect(struct builder *builder, size_t count)
 	if (rows->count || count <= rows->capacity)
 		return;
 	free(rows->items);
-	*rows = (builder_rows){ huge_allocate(count * sizeof(*rows->items)), 0, count };
+	huge_reserve(rows, count);
 }
 
 void builder_make_room(struct builder *builder)

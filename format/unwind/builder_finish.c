@@ -2,7 +2,7 @@
 /* The builder's last step: from rows and numbered rules to the bytes of bpf/shared/table.h. */
 #include <endian.h>
 
-#include "format/elf/huge.h"
+#include "format/base/huge.h"
 #include "format/unwind/builder.h"
 
 /* The slot's distance in words below the CFA, or 0 if a QUICK word cannot say it. */

@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "format/elf/huge.h"
+#include "format/base/huge.h"
 #include "format/base/map.h"
 #include "format/unwind/cfi_program.h"
 
@@ -265,9 +265,8 @@ static void add_section(struct section *section, bool size_known)
 	if (!cursor_left(&section->bytes))
 		return;
 	cfi_machine_init(&section->machine, section->builder, cursor_left(&section->bytes));
-	section->fdes.capacity =
-		min_u64(cursor_left(&section->bytes) / BYTES_PER_FDE, BUILDER_MAX_ROWS / 4);
-	section->fdes.items = huge_allocate(section->fdes.capacity * sizeof(struct fde));
+	huge_reserve(&section->fdes,
+		     min_u64(cursor_left(&section->bytes) / BYTES_PER_FDE, BUILDER_MAX_ROWS / 4));
 	for (struct cursor cursor = section->bytes; cursor_left(&cursor);) {
 		struct entry entry;
 

@@ -165,6 +165,37 @@ TEST(wall_joins_running_and_waiting)
 	end(&model);
 }
 
+/* Enough for many batches, with stacks that are new until late, and that two names share. */
+static void feed_many(struct model *model)
+{
+	for (u32 i = 0; i < 100000; i++) {
+		if (i == 70000)
+			feed(model, (struct record){ .type = PERF_RECORD_COMM,
+						     .who = { PID, PID },
+						     .comm = "renamed" });
+		sample(model, PERF_RECORD_SAMPLE, i % 3 ? CLOCK_ID : WAIT_ID, i * 7 % (i / 25 + 1),
+		       i + 1);
+	}
+}
+
+TEST(totals_made_in_bulk_are_the_same)
+{
+	struct model singly, bulk;
+
+	begin(&singly, true);
+	begin(&bulk, true);
+	feed_many(&singly);
+	profile_begin_bulk(&bulk.profile);
+	feed_many(&bulk);
+	profile_end_bulk(&bulk.profile);
+	sample(&singly, PERF_RECORD_SAMPLE, CLOCK_ID, 0x10, 1);
+	sample(&bulk, PERF_RECORD_SAMPLE, CLOCK_ID, 0x10, 1);
+	assert_true(bulk.profile.totals.count > 4000);
+	assert_string_equal(list_totals(&bulk), list_totals(&singly));
+	end(&singly);
+	end(&bulk);
+}
+
 TEST(only_the_kernels_callers_are_return_addresses)
 {
 	const u64 kernel[] = { KERNEL + 0x40, KERNEL + 0x80 }, user[] = { APP + 0x10, APP + 0x20 };
@@ -211,5 +242,6 @@ TEST(a_build_id_record_names_its_file)
 UNIT_MAIN(cmocka_unit_test(totals_grow_as_records_come),
 	  cmocka_unit_test(marks_and_strange_events_count_for_nothing),
 	  cmocka_unit_test(wall_joins_running_and_waiting),
+	  cmocka_unit_test(totals_made_in_bulk_are_the_same),
 	  cmocka_unit_test(only_the_kernels_callers_are_return_addresses),
 	  cmocka_unit_test(a_build_id_record_names_its_file))

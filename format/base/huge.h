@@ -18,3 +18,7 @@ static inline void *huge_allocate(size_t size)
 	madvise(block, ALIGN_DOWN(size, HUGE_PAGE), MADV_HUGEPAGE);
 	return block;
 }
+
+/* Gives an empty ARRAY such a block, with room for so many elements. */
+#define huge_reserve(array, room) \
+	((array)->items = huge_allocate(((array)->capacity = (room)) * sizeof(*(array)->items)))
