@@ -15,22 +15,39 @@
 /* Beyond this, the lines that are copied in vain cost more than another call. */
 #define WINDOW_LIVE_MAX 1536
 
-/* A read that touches an absent page fails whole, so a window never leaves its page. */
-WALK_INLINE int window_read_live(struct scratch *scratch, u64 address)
+WALK_INLINE int window_copy(struct scratch *scratch, u64 start, u64 size)
 {
-	u64 in_page = address % STACK_PAGE;
-	u64 skip = in_page < WINDOW_BEHIND ? 0 : ALIGN_DOWN(in_page - WINDOW_BEHIND, CACHE_LINE);
-	u64 start = address - in_page + skip, size = min_u64(STACK_PAGE - skip, WINDOW_LIVE_MAX);
-
 	scratch->window_size = 0;
-	if (address < scratch->stack_top)
-		size = min_u64(size, scratch->stack_top + sizeof(u64) - start);
 	OPAQUE(size);
 	if (size > STACK_PAGE || bpf_probe_read_user(scratch->window, size, (const void *)start))
 		return -1;
 	scratch->window_start = start;
 	scratch->window_size = size - (sizeof(u64) - 1);
 	return 0;
+}
+
+/* Where a window for `address` begins: never on the page before, which may be absent. */
+WALK_INLINE u64 window_start_for(u64 address)
+{
+	return max_u64(ALIGN_DOWN(address - WINDOW_BEHIND, CACHE_LINE),
+		       ALIGN_DOWN(address, STACK_PAGE));
+}
+
+/* A read that touches an absent page fails whole, so this one never leaves its page. */
+WALK_INLINE u64 window_size_from(const struct scratch *scratch, u64 start, u64 address)
+{
+	u64 size = min_u64(STACK_PAGE - start % STACK_PAGE, WINDOW_LIVE_MAX);
+
+	return address < scratch->stack_top ?
+		       min_u64(size, scratch->stack_top + sizeof(u64) - start) :
+		       size;
+}
+
+WALK_INLINE int window_read_live(struct scratch *scratch, u64 address)
+{
+	u64 start = window_start_for(address);
+
+	return window_copy(scratch, start, window_size_from(scratch, start, address));
 }
 
 WALK_INLINE int window_move(walk_ref ref, struct scratch *scratch, u64 address)
