@@ -61,6 +61,40 @@ static void work(long round) {
 }
 """
 
+DUKTAPE = r"""
+#include "duktape.h"
+static duk_context *context;
+static void prepare(void) {
+    duk_eval_string(context = duk_create_heap_default(), "var kept = []; function work(round) {"
+        "var rows = []; for (var i = 0; i < 60; i++)"
+        "rows.push({key: 'x' + i * round % 977, values: [i, round, Math.sqrt(i)]});"
+        "rows.sort(function(a, b) { return a.key < b.key ? -1 : 1 });"
+        "var text = JSON.stringify(rows); kept[round % 300] = JSON.parse(text);"
+        "eval('(function(x) { return x + ' + round + ' })')(1);"
+        "return text.replace(/[0-9]+/g, function(digits) { return digits.length }) }");
+}
+static void work(long round) {
+    duk_get_global_string(context, "work");
+    duk_push_int(context, round);
+    duk_call(context, 1);
+    duk_pop(context);
+}
+"""
+
+TCC = r"""
+#include "libtcc.h"
+static void prepare(void) {}
+static void work(long round) {
+    TCCState *state = tcc_new();
+    tcc_set_lib_path(state, OWN_FOLDER);
+    tcc_add_sysinclude_path(state, LIBC_HEADERS);
+    tcc_set_output_type(state, TCC_OUTPUT_OBJ);
+    if (tcc_add_file(state, INPUT))
+        abort();
+    tcc_delete(state);
+}
+"""
+
 MAIN = """
 int main(int argc, char **argv) {
     long round = 0;
@@ -109,4 +143,20 @@ def bzip2():
     return BZIP2, [f"-I{folder}", *(folder / f"{part}.c" for part in parts)]
 
 
-REAL_PROGRAMS = {"SQLite": sqlite, "Lua": lua, "bzip2": bzip2}
+def duktape():
+    folder = unpacked("duktape") / "src"
+    return DUKTAPE, [f"-I{folder}", folder / "duktape.c"]
+
+
+def tcc():
+    """It compiles Lua's parser, and reads the headers anew each time."""
+    folder = unpacked("tcc")
+    run("./configure", cwd=folder)
+    multiarch = run(need("gcc"), "-print-multiarch").stdout.strip()
+    lua()  # which completes its headers
+    return TCC, [f"-I{folder}", f'-DOWN_FOLDER="{folder}"',
+                 f'-DLIBC_HEADERS="/usr/include/{multiarch}"',
+                 f'-DINPUT="{unpacked("lua5.4")}/src/lparser.c"', folder / "libtcc.c"]
+
+
+REAL_PROGRAMS = {"SQLite": sqlite, "Lua": lua, "bzip2": bzip2, "Duktape": duktape, "TinyCC": tcc}
