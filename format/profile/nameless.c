@@ -102,9 +102,11 @@ void nameless_count(struct nameless *nameless, const struct locations *locations
 		sum += verdicts[stack[i]];
 	if ((u16)sum != sample->depth) { /* some are new */
 		sum = 0;
-		for (u32 i = 0; i < sample->depth; i++)
-			sum += verdicts[stack[i]] ?:
-						    (verdicts[stack[i]] = judge(locations, stack[i]));
+		for (u32 i = 0; i < sample->depth; i++) {
+			if (!verdicts[stack[i]])
+				verdicts[stack[i]] = judge(locations, stack[i]);
+			sum += verdicts[stack[i]];
+		}
 	}
 	nameless->stacks++;
 
