@@ -100,8 +100,7 @@ struct rule_op {
 #define QUICK_CFA_SHIFT 17
 #define QUICK_CFA_MAX ((1U << (32 - QUICK_CFA_SHIFT)) - 1)
 
-/* A PLT's word holds only before a stub's push, whether `address` is a pc or the byte before one.
- */
+/* A PLT's word holds only before a stub's push. `address` is a pc, or the byte before one. */
 static inline u32 rule_quick(const struct rule *rule, u64 address)
 {
 	return (rule->flags & RULE_PLT) && (address & 15) + 1 >= (u32)rule->cfa_inner ? 0 :

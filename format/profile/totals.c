@@ -51,8 +51,9 @@ u32 totals_add(struct totals *totals, const struct total *part)
 static void add_batch(void *context)
 {
 	const struct totals_queue *queue = context;
-	struct totals totals =
-		*queue->totals; /* copies, for the reader writes to their neighbours */
+
+	/* Copies, since the reading thread writes to the same cache lines. */
+	struct totals totals = *queue->totals;
 	struct totals_batch batch = queue->adding;
 	const u8 *stack = batch.stacks.data;
 
