@@ -47,7 +47,7 @@ WALK_INLINE int capture_at(walk_ref ref, struct scratch *scratch,
 
 	scratch->report.slot = facts.slot;
 	if (settings.script_frames && runtimes && !arch_is_32_bit(&scratch->regs))
-		runtimes_walk(ref, visible_pid((void *)bpf_get_current_task()), runtimes);
+		runtimes_walk(ref, visible_pid(current_task()), runtimes);
 	if (has_view || known_begin(ref)) {
 		scratch->report.view_id = scratch->view.id;
 		scratch->stack_top = facts.stack_top;

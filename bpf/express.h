@@ -80,7 +80,7 @@ WALK_INLINE bool express_switch(walk_ref ref, struct scratch *scratch)
 	struct express_lane *lane = express_lane_with_room(ref);
 
 	bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
-			      registers_address((const void *)bpf_get_current_task()));
+			      task_registers(current_task()));
 	if (!lane || !arch_in_plain_system_call(&scratch->regs) ||
 	    !express_start(lane, &scratch->regs) || !express_walk(ref))
 		return false;

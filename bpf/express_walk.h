@@ -214,10 +214,8 @@ WALK_STAGE int express_walk(walk_ref ref)
 	sample->pid = facts.tgid;
 	sample->tid = facts.tid;
 	if (namespace_level) {
-		const struct task_struct *task = (void *)bpf_get_current_task();
-
-		sample->pid = visible_pid(task);
-		sample->tid = visible_number(BPF_CORE_READ(task, thread_pid));
+		sample->pid = visible_pid(current_task());
+		sample->tid = visible_tid(current_task());
 	}
 	sample->view_id = scratch->view.id;
 	lane->next = first;

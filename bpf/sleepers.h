@@ -13,7 +13,7 @@
 /* Without CONFIG_SMP there is no such field, and the one running task is the recorder. */
 WALK_INLINE bool is_on_cpu(const struct task_struct *task)
 {
-	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	return bpf_core_field_exists(task->on_cpu) && TASK_READ_BITS(task, on_cpu);
 }
 
 WALK_INLINE u64 switch_count(const struct task_struct *task)
@@ -51,7 +51,7 @@ WALK_INLINE bool sleeper_park(struct task_struct *task, struct sleeper *found, u
 	u64 switches = switch_count(task);
 
 	found->pid = visible_pid(task);
-	found->tid = visible_number(BPF_CORE_READ(task, thread_pid));
+	found->tid = visible_tid(task);
 	if (!BPF_CORE_READ(task, mm) ||
 	    (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER)) ||
 	    !(settings.track_all || tracking_has(found->pid)) || is_on_cpu(task))
@@ -64,11 +64,10 @@ WALK_INLINE bool sleeper_park(struct task_struct *task, struct sleeper *found, u
 		return false;
 	page->leaf_code = 0;
 	page->tls = arch_thread_pointer(task);
-	bpf_probe_read_kernel(&page->regs, sizeof(page->regs),
-			      (const void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&page->regs, sizeof(page->regs), task_registers(task));
 	park_displaced(page, task);
 	sleeper_copy(task, page);
-	read_wait_state(task, (const void *)bpf_task_pt_regs(task), &found->state);
+	read_wait_state(task, &found->state);
 	if (settings.kernel_frames)
 		found->kernel_depth = frames_stored(bpf_get_task_stack(
 			task, kernel_frames, KERNEL_MAX_FRAMES * sizeof(u64), 0));

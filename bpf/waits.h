@@ -24,7 +24,10 @@ WALK_INLINE void read_system_call(const struct arch_regs *saved, struct wait_sta
 		u64 si, di, orig_ax, ip, cs;
 	} regs;
 
-	bpf_probe_read_kernel(&regs, sizeof(regs), &saved->si);
+	if (settings.has_task_regs)
+		regs = (typeof(regs)){ saved->si, saved->di, saved->orig_ax, .cs = (u16)saved->cs };
+	else
+		bpf_probe_read_kernel(&regs, sizeof(regs), &saved->si);
 	state->system_call = (u16)regs.cs == USER32_CS ? SYSTEM_CALL_32_BIT : regs.orig_ax;
 	state->zero_arguments = !regs.di | !regs.si << 1;
 }
@@ -36,11 +39,9 @@ WALK_INLINE void read_system_call(const struct arch_regs *saved, struct wait_sta
 WALK_INLINE bool in_interrupt(const struct task_struct *task, const void *on_stack)
 {
 	const void *stack = BPF_CORE_READ(task, stack);
-	const struct arch_regs *saved = arch_saved_regs(stack);
+	const struct arch_regs *saved = task_registers(task);
 	s64 system_call;
 
-	if (settings.has_task_regs)
-		saved = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	if ((u64)on_stack < (u64)stack || (u64)on_stack > (u64)saved)
 		return true;
 	bpf_probe_read_kernel(&system_call, sizeof(system_call), &saved->orig_ax);
@@ -81,29 +82,19 @@ WALK_INLINE bool in_interrupt(const struct task_struct *task,
 
 #endif
 
-WALK_INLINE void read_wait_state(const struct task_struct *task, const void *saved_regs,
-				 struct wait_state *state)
+WALK_INLINE void read_wait_state(const struct task_struct *task, struct wait_state *state)
 {
 	const struct task_struct___waits *fields = (const void *)task;
 	u32 sleep = bpf_core_field_exists(fields->__state) ?
-			    BPF_CORE_READ(fields, __state) :
+			    TASK_READ(fields, __state) :
 			    BPF_CORE_READ((const struct task_struct___before_5_14 *)task, state);
 
 	*state = (struct wait_state){
 		.runnable = !sleep,
 		.uninterruptible = sleep & TASK_UNINTERRUPTIBLE,
-		.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(fields, in_iowait),
+		.in_iowait = TASK_READ_BITS(fields, in_iowait),
 	};
-	read_system_call(saved_regs, state);
-}
-
-WALK_INLINE void read_own_wait_state(const struct task_struct *task, struct wait_state *state)
-{
-	read_wait_state(task,
-			settings.has_task_regs ?
-				(const void *)bpf_task_pt_regs(bpf_get_current_task_btf()) :
-				arch_saved_regs(BPF_CORE_READ(task, stack)),
-			state);
+	read_system_call(task_registers(task), state);
 }
 
 /*
@@ -159,8 +150,7 @@ WALK_INLINE u32 frames_stored(long size)
 /* The recorder's number for a thread that is being woken, or 0 if its waits are not recorded. */
 WALK_INLINE u32 woken_tid(const struct task_struct *task)
 {
-	if ((settings.user_frames && (task->flags & PF_KTHREAD)) ||
-	    !(settings.track_all || tracking_has(namespace_level ? visible_pid(task) : task->tgid)))
+	if ((settings.user_frames && (task->flags & PF_KTHREAD)) || !tracking_has_task(task))
 		return 0;
-	return namespace_level ? visible_number(BPF_CORE_READ(task, thread_pid)) : task->pid;
+	return visible_tid(task);
 }

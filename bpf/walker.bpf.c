@@ -204,7 +204,7 @@ int on_switch(struct bpf_perf_event_data *ctx)
 
 	if (!scratch)
 		return 0;
-	read_own_wait_state((const void *)bpf_get_current_task(), &scratch->report.wait);
+	read_wait_state(current_task(), &scratch->report.wait);
 	if (settings.kernel_frames && frames_allowed(bpf_get_current_pid_tgid()))
 		scratch->report.kernel_depth = frames_stored(
 			bpf_get_stack(ctx, scratch->frames, KERNEL_MAX_FRAMES * sizeof(u64), 0));
@@ -220,8 +220,7 @@ int on_switch(struct bpf_perf_event_data *ctx)
 /* Returns false if the waker may not be told. */
 WALK_INLINE bool report_waker(u64 *ctx, walk_ref ref, struct scratch *scratch, u32 tid)
 {
-	const struct task_struct *task = (const void *)bpf_get_current_task();
-	enum waker_kind by = in_interrupt(task, ctx) ? WAKER_INTERRUPT :
+	enum waker_kind by = in_interrupt(current_task(), ctx) ? WAKER_INTERRUPT :
 			     tracking_has_current()  ? WAKER_RECORDED :
 						       WAKER_STRANGER;
 	u64 depth = 0;

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/native/maps.h"
+#include "bpf/native/task.h"
 
 #define DISPLACED_MAX 64 /* the kernel's own limit on nested return probes */
 #define DISPLACED_SLOT_SIZE 128
@@ -39,7 +39,7 @@ WALK_INLINE struct displaced *displaced_of(walk_ref ref)
 /* NULL unless the task has hit a probe. */
 WALK_INLINE const struct uprobe_task *probe_state(const struct task_struct *task)
 {
-	return bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : NULL;
+	return bpf_core_field_exists(task->utask) ? TASK_READ(task, utask) : NULL;
 }
 
 /* Returns whether anything is displaced. */

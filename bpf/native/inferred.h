@@ -147,7 +147,7 @@ WALK_STAGE u32 inferred_find(walk_ref ref)
 	if (scratch->parked) {
 		found = view_search(scratch, walk->wanted) ? scratch->range.table : FIND_NOT_LOADED;
 	} else {
-		u32 pid = visible_pid((const void *)bpf_get_current_task());
+		u32 pid = visible_pid(current_task());
 
 		found = inferred_look_up(ref, pid, walk->pc);
 		if (found == FIND_NOT_LOADED || (found != FIND_NO_RULE && !walk->inferred_at))

@@ -24,14 +24,16 @@ WALK_INLINE void known_learn_root(void)
  */
 WALK_INLINE bool known_code_may_serve(void)
 {
-	const struct task_struct *task = (void *)bpf_get_current_task();
+	const struct task_struct *task = current_task();
+	const struct mm_struct *mm = TASK_READ(task, mm);
+	const struct fs_struct *fs = TASK_READ(task, fs);
 
 	return mappings_can_be_read() && known_index.since &&
-	       BPF_CORE_READ(task, start_time) > known_index.since &&
-	       BPF_CORE_READ(task, mm, mm_users.counter) == 1 + !!BPF_CORE_READ(task, vfork_done) &&
-	       (!settings.track_all || !(BPF_CORE_READ(task, flags) & PF_FORKNOEXEC)) &&
-	       (u64)BPF_CORE_READ(task, fs, root.mnt) == known_root[0] &&
-	       (u64)BPF_CORE_READ(task, fs, root.dentry) == known_root[1];
+	       TASK_READ(task, start_time) > known_index.since &&
+	       TASK_READ(mm, mm_users.counter) == 1 + !!TASK_READ(task, vfork_done) &&
+	       (!settings.track_all || !(TASK_READ(task, flags) & PF_FORKNOEXEC)) &&
+	       (u64)TASK_READ(fs, root.mnt) == known_root[0] &&
+	       (u64)TASK_READ(fs, root.dentry) == known_root[1];
 }
 
 /* Gives the walk an empty view, whose id is 0. Returns whether it has. */

@@ -69,7 +69,7 @@ WALK_STAGE u32 park_registers(walk_ref ref)
 	page->regs = scratch->regs;
 	page->tls = arch_thread_pointer((const void *)bpf_get_current_task());
 	page->leaf_code = walk_leaf_code(ref);
-	park_displaced(page, (const void *)bpf_get_current_task());
+	park_displaced(page, current_task());
 	return first;
 }
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/native/maps.h"
+#include "bpf/native/task.h"
 #include "bpf/shared/slot.h"
 
 struct task_facts {
@@ -22,27 +22,20 @@ struct task_facts {
 	u32 slot; /* set by process_find_view() */
 };
 
-/* Plain loads where the kernel allows them: a helper call for each field would cost far more. */
 WALK_INLINE void read_task_facts(struct task_facts *facts)
 {
-	if (settings.has_task_btf) {
-		const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
+	const struct mm_struct *mm = TASK_READ(task, mm);
 
-		*facts = (struct task_facts){ task->mm,		 task->self_exec_id,
-					      task->flags,	 task->tgid,
-					      task->mm->exec_vm, task->mm->start_stack,
-					      task->pid,	 0 };
-	} else {
-		const struct task_struct *task = (void *)bpf_get_current_task();
-
-		facts->mm = BPF_CORE_READ(task, mm);
-		facts->exec_id = BPF_CORE_READ(task, self_exec_id);
-		facts->flags = BPF_CORE_READ(task, flags);
-		facts->tgid = BPF_CORE_READ(task, tgid);
-		facts->exec_pages = BPF_CORE_READ(task, mm, exec_vm);
-		facts->stack_top = 0;
-		facts->tid = bpf_get_current_pid_tgid();
-	}
+	*facts = (struct task_facts){
+		.mm = mm,
+		.exec_id = TASK_READ(task, self_exec_id),
+		.flags = TASK_READ(task, flags),
+		.tgid = TASK_READ(task, tgid),
+		.exec_pages = TASK_READ(mm, exec_vm),
+		.stack_top = TASK_READ(mm, start_stack),
+		.tid = TASK_READ(task, pid),
+	};
 }
 
 WALK_INLINE u64 first_slot(u32 tgid)
@@ -104,11 +97,11 @@ WALK_INLINE void set_stamp(u64 *to, const struct task_facts *facts, const struct
  */
 WALK_INLINE bool mappings_are_changing(void)
 {
-	const struct task_struct *task = (void *)bpf_get_current_task();
-	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	const struct task_struct *task = current_task();
+	const struct mm_struct *mm = TASK_READ(task, mm);
 
 	return bpf_core_field_exists(mm->mmap_lock.count) &&
-	       (BPF_CORE_READ(mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
+	       (TASK_READ(mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
 }
 
 /* `stamp` must be in a map. Returns whether `view` now holds a valid one. */
@@ -140,8 +133,9 @@ WALK_INLINE void process_observe(void)
 	s64 number = table ? slot_find(table, tgid, tgid) : -1;
 
 	if (number >= 0) {
-		const struct task_struct *task = (void *)bpf_get_current_task();
+		const struct task_struct *task = current_task();
+		const struct mm_struct *mm = TASK_READ(task, mm);
 
-		slot_observe(slot_at(table, number), BPF_CORE_READ(task, mm, exec_vm));
+		slot_observe(slot_at(table, number), TASK_READ(mm, exec_vm));
 	}
 }

@@ -10,13 +10,6 @@ struct bpf_perf_event_data {
 	u64 sample_period;
 };
 
-WALK_INLINE const void *registers_address(const struct task_struct *task)
-{
-	if (settings.has_task_regs)
-		return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	return arch_saved_regs(BPF_CORE_READ(task, stack));
-}
-
 #define MMF_HAS_UPROBES 19
 
 struct mm_struct___plain_flags {
@@ -29,18 +22,22 @@ struct mm_struct___from_6_18 {
 	} flags;
 } KERNEL_TYPE;
 
-/* A task gets its own state only in the course of its first hit, so its memory is asked too. */
-WALK_INLINE bool may_hit_probes(const struct task_struct *task, u64 *word)
+WALK_INLINE u64 memory_flags(const struct mm_struct *mm)
 {
-	const struct mm_struct___plain_flags *plain = (const void *)BPF_CORE_READ(task, mm);
-	const struct mm_struct___from_6_18 *newer = (const void *)plain;
+	const struct mm_struct___plain_flags *plain = (const void *)mm;
+	const struct mm_struct___from_6_18 *newer = (const void *)mm;
 
-	*word = 0;
 	if (bpf_core_field_exists(plain->flags))
-		bpf_core_read(word, sizeof(*word), &plain->flags);
-	else if (bpf_core_field_exists(newer->flags))
-		bpf_core_read(word, sizeof(*word), &newer->flags);
-	return (*word & BIT(MMF_HAS_UPROBES)) || probe_state(task);
+		return TASK_READ(plain, flags);
+	if (!bpf_core_field_exists(newer->flags))
+		return 0;
+	return *(const u64 *)((const u8 *)mm + bpf_core_field_offset(newer->flags));
+}
+
+/* A task gets its own state only in the course of its first hit, so its memory is asked too. */
+WALK_INLINE bool may_hit_probes(const struct task_struct *task)
+{
+	return (memory_flags(TASK_READ(task, mm)) & BIT(MMF_HAS_UPROBES)) || probe_state(task);
 }
 
 /*
@@ -49,19 +46,18 @@ WALK_INLINE bool may_hit_probes(const struct task_struct *task, u64 *word)
  */
 WALK_INLINE int registers_load(struct scratch *scratch, const struct arch_context_regs *interrupted)
 {
-	const struct task_struct *task = (void *)bpf_get_current_task();
+	const struct task_struct *task = current_task();
 
-	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+	if (TASK_READ_BITS(task, in_execve))
 		return WALK_IN_EXEC;
 
 	/* Most verifiers let a pointer into arithmetic only once it has been through a map. */
 	volatile u64 *saved = &scratch->walk.loaded;
 
-	*saved = (u64)registers_address(task);
+	*saved = (u64)task_registers(task);
 	if (!arch_read_saved_regs(&scratch->regs, scratch->walk.next, *saved, interrupted))
 		return WALK_IN_TRANSIT;
-	if (interrupted && may_hit_probes(task, &scratch->walk.loaded) &&
-	    !arch_mend_probed_regs(&scratch->regs, interrupted))
+	if (interrupted && may_hit_probes(task) && !arch_mend_probed_regs(&scratch->regs, interrupted))
 		return WALK_IN_TRANSIT;
 
 	/* Workers that the kernel starts inside a process have these cleared. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/native/maps.h"
+#include "bpf/native/task.h"
 
 /* The recorder's PID namespace. */
 u32 namespace_level = 0;
@@ -41,11 +41,21 @@ WALK_INLINE u32 visible_number(const struct pid *pid)
 	return BPF_CORE_READ(number, nr);
 }
 
+WALK_INLINE u32 visible_leader(const struct task_struct *task)
+{
+	return visible_number(BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+/* These two need a task that TASK_READ() accepts. */
 WALK_INLINE u32 visible_pid(const struct task_struct *task)
 {
-	if (!namespace_level)
-		return BPF_CORE_READ(task, tgid);
-	return visible_number(BPF_CORE_READ(task, group_leader, thread_pid));
+	return namespace_level ? visible_leader(task) : (u32)TASK_READ(task, tgid);
+}
+
+WALK_INLINE u32 visible_tid(const struct task_struct *task)
+{
+	return namespace_level ? visible_number(BPF_CORE_READ(task, thread_pid)) :
+				 (u32)TASK_READ(task, pid);
 }
 
 WALK_INLINE u64 *tracked_word(u64 pid)
@@ -64,15 +74,20 @@ WALK_INLINE bool tracking_has(u32 pid)
 	return word && (*word >> pid % 64 & 1);
 }
 
+WALK_INLINE bool tracking_has_task(const struct task_struct *task)
+{
+	return settings.track_all || tracking_has(visible_pid(task));
+}
+
 WALK_INLINE bool tracking_has_current(void)
 {
-	return settings.track_all || tracking_has(visible_pid((void *)bpf_get_current_task()));
+	return tracking_has_task(current_task());
 }
 
 /* Every fork sets or clears the child's bit, so a reused pid never inherits an old one. */
 WALK_INLINE void tracking_fork(const struct task_struct *child)
 {
-	u32 pid = visible_pid(child);
+	u32 pid = visible_leader(child);
 	u64 *word = tracked_word(pid);
 	s64 change = (s64)tracking_has_current() - tracking_has(pid);
 

@@ -168,7 +168,7 @@ WALK_STAGE int unwind_undo_probe(walk_ref ref)
 			return 0;
 		bpf_probe_read_kernel(displaced, sizeof(*displaced), first->bytes);
 	} else if (!scratch->walk.asked_probes) {
-		displaced_read(displaced, (const void *)bpf_get_current_task());
+		displaced_read(displaced, current_task());
 		scratch->walk.asked_probes = true;
 	}
 	return displaced_restore(displaced, &scratch->walk);

@@ -2,6 +2,7 @@
 /* Which runtime's walk a sample gets. */
 #pragma once
 
+#include "bpf/native/task.h"
 #include "bpf/runtimes/hotspot.h"
 #include "bpf/runtimes/python.h"
 #include "bpf/runtimes/v8.h"
@@ -13,7 +14,8 @@
 WALK_STAGE int runtimes_begin(walk_ref ref, u32 pid, u32 mapped);
 WALK_STAGE int runtimes_begin(walk_ref ref, u32 pid, u32 mapped)
 {
-	const struct task_struct *task = (void *)bpf_get_current_task();
+	const struct task_struct *task = current_task();
+	const struct task_struct *leader = TASK_READ(task, group_leader);
 	struct scratch *scratch = scratch_of(ref);
 	struct script_area *area = area_of(ref);
 	const struct runtime_setup *setup = NULL;
@@ -23,8 +25,8 @@ WALK_STAGE int runtimes_begin(walk_ref ref, u32 pid, u32 mapped)
 	if (mapped & ~BIT(RUNTIME_PYTHON))
 		setup = bpf_map_lookup_elem(&runtime_setups, &pid);
 	area->word_count = area->note_size = 0;
-	area->salt = hash_mix(hash_mix(pid, BPF_CORE_READ(task, self_exec_id)),
-			      BPF_CORE_READ(task, group_leader, start_time));
+	area->salt = hash_mix(hash_mix(pid, TASK_READ(task, self_exec_id)),
+			      TASK_READ(leader, start_time));
 	area->setup.kind = RUNTIME_PYTHON;
 	scratch->bridges.exclusive = scratch->bridge_count = 0;
 	if (setup)
