@@ -10,7 +10,8 @@ WALK_INLINE struct express_lane *express_lane_with_room(walk_ref ref)
 {
 	struct express_lane *lane = array_at(&express_lanes, ref);
 
-	if (!lane || lane->head - lane->tail > EXPRESS_WORDS - EXPRESS_SAMPLE_WORDS_MAX)
+	if (!settings.express || !lane ||
+	    lane->head - lane->tail > EXPRESS_WORDS - EXPRESS_SAMPLE_WORDS_MAX)
 		return NULL;
 	return lane;
 }
@@ -22,7 +23,8 @@ WALK_INLINE bool express_start(struct express_lane *lane, const struct arch_cont
 }
 
 /* Completes the next sample's head, and hands the sample over. */
-WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 period, u64 kernel_words)
+WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 period, u64 time,
+				 u64 kernel_words)
 {
 	struct express_sample *sample = express_head(lane);
 	u64 words = EXPRESS_HEAD_WORDS + sample->depth + kernel_words;
@@ -31,7 +33,7 @@ WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 perio
 	sample->event = event;
 	sample->period = period;
 	sample->kernel_words = kernel_words;
-	sample->time = bpf_ktime_get_ns();
+	sample->time = time;
 	barrier();
 	*(volatile u64 *)&lane->head += words;
 	if (used < EXPRESS_WORDS / 2 && used + words >= EXPRESS_WORDS / 2)
@@ -70,39 +72,39 @@ WALK_INLINE bool express_sample(const struct bpf_perf_event_data *ctx, walk_ref 
 	if (kernel_depth &&
 	    !(words = express_add_kernel(lane, arch_pc(&ctx->regs), scratch->frames, kernel_depth)))
 		return false;
-	express_publish(lane, event, ctx->sample_period, words);
+	express_publish(lane, event, ctx->sample_period, bpf_ktime_get_ns(), words);
 	return true;
 }
 
-/* The same for a thread that leaves its CPU inside a system call. The report has its wait. */
-WALK_INLINE bool express_switch(walk_ref ref, struct scratch *scratch)
+/* The same for a thread that leaves its CPU. The report has its wait and its kernel frames. */
+WALK_INLINE bool express_switch(walk_ref ref, const struct scratch *scratch, u64 now)
 {
 	struct express_lane *lane = express_lane_with_room(ref);
+	u64 kernel_depth = scratch->report.kernel_depth, words = 0;
 
-	bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
-			      task_registers(current_task()));
-	if (!lane || !arch_in_plain_system_call(&scratch->regs) ||
-	    !express_start(lane, &scratch->regs) || !express_walk(ref))
+	if (!lane || !express_start(lane, &scratch->regs) || !express_walk(ref))
 		return false;
-	express_publish(lane, REPORT_SWITCH, scratch->report.period, 0);
+	if (kernel_depth &&
+	    !(words = express_add_kernel(lane, scratch->frames[0], scratch->frames, kernel_depth)))
+		return false;
+	express_publish(lane, REPORT_SWITCH, scratch->report.period, now, words);
 	return true;
 }
 
-/* The same for a REPORT_WAKE without frames. */
-WALK_INLINE bool express_wake(walk_ref ref, u32 tid)
+/* The same for a report without frames. `value` is in the place of its period. */
+WALK_INLINE bool express_note(walk_ref ref, u64 event, u64 value, u64 now)
 {
 	struct express_lane *lane = express_lane_with_room(ref);
 
-	/* It names no waker, and inside a PID namespace such samples are left out. */
-	if (!lane || namespace_level)
+	if (!lane)
 		return false;
 	*express_head(lane) = (struct express_sample){};
-	express_publish(lane, REPORT_WAKE, tid, 0);
+	express_publish(lane, event, value, now, 0);
 	return true;
 }
 #else
 /* Publishing a sample relies on stores being seen in order, and BPF has no barrier for that. */
 #define express_sample(ctx, ref, scratch, event, kernel_depth) false
-#define express_switch(ref, scratch) false
-#define express_wake(ref, tid) false
+#define express_switch(ref, scratch, now) false
+#define express_note(ref, event, value, now) false
 #endif

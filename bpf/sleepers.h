@@ -10,12 +10,6 @@
 
 #define SLEEPER_MAX_PAGES 64
 
-/* Without CONFIG_SMP there is no such field, and the one running task is the recorder. */
-WALK_INLINE bool is_on_cpu(const struct task_struct *task)
-{
-	return bpf_core_field_exists(task->on_cpu) && TASK_READ_BITS(task, on_cpu);
-}
-
 WALK_INLINE u64 switch_count(const struct task_struct *task)
 {
 	return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);

@@ -97,6 +97,12 @@ WALK_INLINE void read_wait_state(const struct task_struct *task, struct wait_sta
 	read_system_call(task_registers(task), state);
 }
 
+/* Without CONFIG_SMP there is no such field, and the one running task is the recorder. */
+WALK_INLINE bool is_on_cpu(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) && TASK_READ_BITS(task, on_cpu);
+}
+
 /*
  * Kernel frames cost as much as all the rest of a switch, and nobody knows yet whether the wait
  * will be long enough to deserve them. So a thread gets them once for each `frames_interval`, and
@@ -115,10 +121,10 @@ struct {
 	ARRAY_MAP(struct frames_allowance, FRAMES_ALLOWANCES, 0);
 } allowances SEC(".maps");
 
-WALK_INLINE bool frames_allowed(u32 tid)
+WALK_INLINE bool frames_allowed(u32 tid, u64 now)
 {
 	struct frames_allowance *allowance = array_at(&allowances, tid % FRAMES_ALLOWANCES);
-	u64 now = bpf_ktime_get_ns(), oldest = now - FRAMES_BURST * settings.frames_interval;
+	u64 oldest = now - FRAMES_BURST * settings.frames_interval;
 
 	if (!allowance)
 		return false;
@@ -133,12 +139,12 @@ WALK_INLINE bool frames_allowed(u32 tid)
 	return true;
 }
 
-WALK_INLINE bool frames_owed(u32 tid)
+WALK_INLINE bool frames_owed(u32 tid, u64 now)
 {
 	const struct frames_allowance *allowance = array_at(&allowances, tid % FRAMES_ALLOWANCES);
 
 	return allowance && allowance->lacking_since &&
-	       bpf_ktime_get_ns() - allowance->lacking_since >= settings.frames_interval;
+	       (s64)(now - allowance->lacking_since) >= (s64)settings.frames_interval;
 }
 
 /* From what a helper that stores a stack returns. */
@@ -147,10 +153,11 @@ WALK_INLINE u32 frames_stored(long size)
 	return size > 0 ? (u64)size / sizeof(u64) : 0;
 }
 
-/* The recorder's number for a thread that is being woken, or 0 if its waits are not recorded. */
-WALK_INLINE u32 woken_tid(const struct task_struct *task)
+/* The frames of a tracepoint's program and of its plumbing. */
+#define TRACING_FRAMES 3
+
+/* Kernel threads wait for nothing that a user stack could show. */
+WALK_INLINE bool waits_are_wanted(const struct task_struct *task)
 {
-	if ((settings.user_frames && (task->flags & PF_KTHREAD)) || !tracking_has_task(task))
-		return 0;
-	return visible_tid(task);
+	return !(settings.user_frames && (task->flags & PF_KTHREAD)) && tracking_has_task(task);
 }

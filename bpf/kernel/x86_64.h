@@ -9,7 +9,6 @@
 #define ARCH_THREAD_SIZE (16 << 10)
 #define USER32_CS 0x23
 #define USER64_CS 0x33
-#define X32_SYSTEM_CALLS 0x40000000
 
 /* The tracepoint at the end of the interrupt that runs a CPU's irq_work. */
 #define ARCH_INTERRUPT_END "irq_work_exit"
@@ -162,18 +161,6 @@ WALK_INLINE bool arch_start_express(const struct arch_context_regs *regs, u64 *p
 	*sp = regs->sp;
 	*fp = regs->bp;
 	return (u16)regs->cs == USER64_CS;
-}
-
-/*
- * Whether saved registers are those of a system call that is still running, and that replaces none
- * of them. Until it returns, rax holds -ENOSYS; a signal is delivered only after that.
- */
-WALK_INLINE bool arch_in_plain_system_call(const struct arch_regs *regs)
-{
-	const u64 not_yet = -38, sigreturn = 15, execve = 59, execveat = 322;
-
-	return regs->ax == not_yet && regs->orig_ax < X32_SYSTEM_CALLS &&
-	       regs->orig_ax != sigreturn && regs->orig_ax != execve && regs->orig_ax != execveat;
 }
 
 WALK_INLINE u64 arch_thread_pointer(const struct task_struct *task)

@@ -109,6 +109,11 @@ enum waker_kind {
 
 #define WAKER_NAME_SIZE 16
 
+struct thread_ids {
+	u32 tid;
+	u32 pid;
+};
+
 /* A walk's result: the RAW data of a sample in a ring. Kernel, then user frames follow it.
  * With `has_words`, so does a stack_position() for each user frame, padded to 8 bytes.
  * A parked one has no user frames, and may have a struct fingerprints in their place. */
@@ -121,8 +126,9 @@ struct walk_report {
 		struct wait_state wait; /* with REPORT_SWITCH */
 		struct {
 			u32 tid;
-			u32 by; /* with REPORT_WAKER, enum waker_kind */
-		} woken;	/* with that or REPORT_WAKE */
+			u32 by;		    /* with REPORT_WAKER, enum waker_kind */
+		} woken;		    /* with that or REPORT_WAKE */
+		struct thread_ids returned; /* with REPORT_RETURN */
 	};
 	u64 guessed_at; /* the first frame that was left by a guess, or 0 */
 	u64 stamp;	/* if not 0, a request to publish a view in `slot` */
@@ -144,6 +150,9 @@ struct walk_report {
 
 /* The same, with the stack of whoever wakes it. */
 #define REPORT_WAKER (~3ULL)
+
+/* A thread has a CPU again. */
+#define REPORT_RETURN (~4ULL)
 
 /* The report is a struct script_report. */
 #define REPORT_NOTES (~16ULL)

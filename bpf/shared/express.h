@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The express lanes: for each CPU, a ring that the common sample is walked straight into, and with
- * --off-cpu another for wake-ups.
+ * --off-cpu another for the scheduler's tracepoints.
  *
  * The programs that write one never nest, so it needs no lock, even in an NMI. Nothing is lost
  * here: a sample that finds no room goes to the kernel's ring instead.
@@ -14,7 +14,7 @@
 #define EXPRESS_MAX_FRAMES 256
 #define EXPRESS_KERNEL_WORDS_MAX (1 + KERNEL_MAX_FRAMES)
 
-/* A sample with a whole user stack, whose frames follow; or a wake-up. */
+/* A sample with a whole user stack, whose frames follow; or a report without frames. */
 struct express_sample {
 	u64 time;  /* by CLOCK_MONOTONIC */
 	u64 event; /* these two are as in struct walk_report */

@@ -41,6 +41,9 @@ struct unwinder_ops {
 	/* Optional. While this is off, the events whose samples it writes give nothing. */
 	void (*set_sampling)(struct unwinder *unwinder, bool on);
 
+	/* Only with `follows_switches`. Stands for enabling the event behind --off-cpu. */
+	void (*follow_switches)(struct unwinder *unwinder, bool on);
+
 	/*
 	 * Reads what it can from the `capture` of a sample that is fresh from a ring. `event` is
 	 * NULL for a record of its own, which it fills in whole; `events` maps the kernel's ids to
@@ -87,10 +90,11 @@ struct unwinder_ops {
 struct unwinder {
 	const struct unwinder_ops *ops;
 	enum tally_unwinder kind; /* for the recording to say */
-	bool writes_samples; /* of all events but tracepoints, to the rings that it was given */
-	size_t ring_size;    /* that suits each CPU's samples */
-	int wake_fd;	     /* readable when a sample is urgent, until RECORD_BATCH_BEGIN; or -1 */
-	u64 alert_until;     /* by clock_now(): so long, it wants new mappings without delay */
+	bool writes_samples;   /* of all events but tracepoints, to the rings that it was given */
+	bool follows_switches; /* for --off-cpu, with no event; it writes no SWITCH on leaving */
+	size_t ring_size;      /* that suits each CPU's samples */
+	int wake_fd;	 /* readable when a sample is urgent, until RECORD_BATCH_BEGIN; or -1 */
+	u64 alert_until; /* by clock_now(): so long, it wants new mappings without delay */
 };
 
 struct unwinder_setup {

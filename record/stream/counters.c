@@ -178,13 +178,20 @@ static int settle_events(struct counters *counters, struct error *error)
 	return 0;
 }
 
+static void note_switched(struct counters *counters, bool enable)
+{
+	if (counters->unwinder->follows_switches)
+		counters->unwinder->ops->follow_switches(counters->unwinder, enable);
+	counters->sees_waits = enable;
+	counters->switched_at = clock_read(counters->setup.options->clock);
+}
+
 int counters_init(struct counters *counters, const struct counters_setup *setup,
 		  struct error *error)
 {
 	const struct target *target = setup->target;
 
-	*counters = (struct counters){ .sees_waits = setup->sample_from_exec,
-				       .setup = *setup,
+	*counters = (struct counters){ .setup = *setup,
 				       .unwinder = setup->unwinder,
 				       .follower = { .ring = RING_SIDE_BAND, .side_band = true },
 				       .patience = PATIENCE_IN_ALL };
@@ -205,8 +212,10 @@ int counters_init(struct counters *counters, const struct counters_setup *setup,
 			error, target->everything ?
 				       "no event can count on those CPUs; change -C" :
 				       "the process has already exited; give one that is running");
-	if (setup->sample_from_exec)
+	if (setup->sample_from_exec) {
 		unwinder_set_sampling(setup->unwinder, true);
+		note_switched(counters, true);
+	}
 	return 0;
 }
 
@@ -274,12 +283,6 @@ static void switch_counters(struct counters *counters, const struct event *only,
 			ioctl(counter->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
 			      0);
 	}
-}
-
-static void note_switched(struct counters *counters, bool enable)
-{
-	counters->sees_waits = enable;
-	counters->switched_at = clock_read(counters->setup.options->clock);
 }
 
 void counters_enable(struct counters *counters, bool enable)

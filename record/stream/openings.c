@@ -155,7 +155,7 @@ int openings_init(opening_list *openings, const struct counters_setup *setup, st
 		bool carries = !carried && can_carry_side_band(setup, event);
 
 		carried |= carries;
-		if (!event->derived)
+		if (!event->derived && !(event->marks_waits && setup->unwinder->follows_switches))
 			array_push(openings, (struct opening){ .event = event,
 							       .ring = carries ? RING_SIDE_BAND :
 										 RING_SAMPLES,

@@ -38,6 +38,7 @@ void pipeline_init(struct pipeline *pipeline, const struct pipeline_setup *setup
 	if (options->off_cpu) {
 		waits_init(&pipeline->waits, options, next);
 		pipeline->waits.splice = &pipeline->splice;
+		pipeline->waits.implies_leaving = unwinder->follows_switches;
 		next = &pipeline->waits.stage;
 	}
 	splice_init(&pipeline->splice, setup->binaries->cache, options->clock, next);

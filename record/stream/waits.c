@@ -64,6 +64,12 @@ static void destroy_waiter(void *value)
 	free(waiter);
 }
 
+static u16 leaving_for(enum wait_reason reason)
+{
+	return PERF_RECORD_MISC_SWITCH_OUT |
+	       (reason == WAIT_PREEMPTED ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0);
+}
+
 static struct record switch_record(const struct record *start, u16 misc, u64 time)
 {
 	struct record record = { .type = PERF_RECORD_SWITCH, .misc = misc, .who = start->who };
@@ -114,9 +120,7 @@ static void emit_time(struct waits *waits, const struct wait_total *total,
 
 static void emit_sum(struct waits *waits, const struct wait_total *sum, u64 from)
 {
-	u16 how = sum->facts.reason == WAIT_PREEMPTED ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0;
-	struct record leave =
-		switch_record(sum->start, PERF_RECORD_MISC_SWITCH_OUT | how, from + 1);
+	struct record leave = switch_record(sum->start, leaving_for(sum->facts.reason), from + 1);
 	struct record back = switch_record(sum->start, 0, from + sum->length);
 
 	if (!waits->keeps_every_pair) {
@@ -247,6 +251,8 @@ static void begin_wait(struct waits *waits, const struct record *record)
 		start->sample.ip = start->sample.user.frames[0];
 		start->misc = PERF_RECORD_MISC_USER;
 	}
+	if (waits->implies_leaving)
+		waiter->leave = switch_record(start, leaving_for(waiter->reason), waiter->began);
 	if (waits->keeps_every_pair)
 		emit_pair(waits, waiter);
 	note_undecided(waits, waiter);

@@ -40,7 +40,10 @@ struct waits {
 	ARRAY(u32) summing;    /* tids that may have sums */
 	struct map strangers;  /* tid -> the name lately given to a waker that is not recorded */
 	struct buffer spare;
-	struct splice *splice; /* the caller sets this to the stage that names frames, if any */
+
+	/* The caller sets these. */
+	struct splice *splice; /* the stage that names frames, if any */
+	bool implies_leaving;  /* no SWITCH record follows the sample at a switch */
 };
 
 void waits_init(struct waits *waits, const struct record_options *options, struct stage *next);

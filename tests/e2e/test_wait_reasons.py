@@ -26,8 +26,9 @@ def wait_in_kernel(pid, function):
     wait_until(lambda: function in Path(f"/proc/{pid}/wchan").read_text(), f"a wait in {function}")
 
 
-def test_each_wait_has_its_reason_kernel_frames_and_waker():
-    waits = record_reasons("--wakers", scene="each")
+@pytest.mark.parametrize("options", [[], ["--switch-events"]])
+def test_each_wait_has_its_reason_kernel_frames_and_waker(options):
+    waits = record_reasons("--wakers", *options, scene="each")
     for function, reason, kernel, waker in (
             ("sleeping", "sleep", "nanosleep", None), ("polling_nothing", "sleep", "poll", None),
             ("locking", "lock", "futex", "unlocking"), ("reading", "I/O", "pipe_read", "writing"),

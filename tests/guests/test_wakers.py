@@ -5,7 +5,7 @@ from recording import is_whole
 from waiting import longest, read_waits
 
 
-@pytest.mark.kernels("x86_64-5.10", "x86_64-6.12", "arm64-6.1")
+@pytest.mark.kernels("x86_64-5.10", "x86_64-6.1", "x86_64-6.12", "arm64-6.1")
 def test_reasons_and_wakers(guest):
     recording = guest.record(f"--off-cpu --wakers -e cpu-clock -F 99 {guest.program('reasons.c')} "
                              "each")

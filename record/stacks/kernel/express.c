@@ -19,26 +19,28 @@ static void put_report(const struct express_sample *sample, u32 cpu, struct buff
 	const u64 *user = (const u64 *)(sample + 1), *kernel = user + sample->depth;
 	bool in_kernel = sample->kernel_words;
 	u8 kernel_depth = sample->kernel_words - in_kernel;
-	struct ring_report record = {
-		.header = { PERF_RECORD_SAMPLE,
-			    in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-			    sizeof(record) + (kernel_depth + sample->depth) * sizeof(u64) },
-		.pid = sample->pid,
-		.tid = sample->tid,
-		.time = sample->time,
-		.cpu = cpu,
-		.report = { .view_id = sample->view_id,
-			    .event = sample->event,
-			    .period = sample->period,
-			    .kernel_depth = kernel_depth,
-			    .end = sample->depth ? WALK_WHOLE : WALK_KERNEL_THREAD },
-	};
+	size_t size = sizeof(struct ring_report) + (kernel_depth + sample->depth) * sizeof(u64);
+	struct ring_report *record = buffer_extend(out, size);
 
-	if (sample->depth)
-		record.ip = in_kernel ? *kernel : *user;
-	buffer_put(out, &record, sizeof(record));
-	buffer_put(out, kernel + 1, kernel_depth * sizeof(u64));
-	buffer_put(out, user, sample->depth * sizeof(u64));
+	record->header = (struct perf_event_header){ PERF_RECORD_SAMPLE,
+						     in_kernel ? PERF_RECORD_MISC_KERNEL :
+								 PERF_RECORD_MISC_USER,
+						     size };
+	record->id = 0;
+	record->ip = in_kernel ? *kernel : sample->depth ? *user : 0;
+	record->pid = sample->pid;
+	record->tid = sample->tid;
+	record->time = sample->time;
+	record->cpu = cpu;
+	record->report = (struct walk_report){
+		.view_id = sample->view_id,
+		.event = sample->event,
+		.period = sample->period,
+		.kernel_depth = kernel_depth,
+		.end = sample->depth ? WALK_WHOLE : WALK_KERNEL_THREAD,
+	};
+	memcpy(mempcpy(record + 1, kernel + 1, kernel_depth * sizeof(u64)), user,
+	       sample->depth * sizeof(u64));
 }
 
 void express_empty(struct express_lane *lane, u32 cpu, struct buffer *out)

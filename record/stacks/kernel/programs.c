@@ -56,6 +56,23 @@ static void choose_settings(struct walker_settings *settings, const struct recor
 	support_probe(settings);
 }
 
+/*
+ * The scheduler's tracepoint costs far less than an event and the kernel's SWITCH records. But its
+ * program knows only which processes are recorded, and has the tracepoints' scratch space to
+ * itself.
+ */
+static bool can_follow_switches(const struct walker_settings *settings,
+				const struct record_options *options)
+{
+	array_for_each(event, &options->events) {
+		if (event_is_traced(event) || event->cgroup)
+			return false;
+	}
+	return settings->express && settings->has_task_regs && !privilege_is_lent() &&
+	       !options->switch_events && !options->tids.count && !options->no_inherit &&
+	       !options->cpus.count;
+}
+
 /* Verifying a program takes time, so only those that will run are loaded. */
 static void choose_programs(struct programs *programs, const struct record_options *options)
 {
@@ -69,7 +86,9 @@ static void choose_programs(struct programs *programs, const struct record_optio
 		hardware |= !event_is_traced(event) && event->attr.type != PERF_TYPE_SOFTWARE;
 	}
 	bpf_program__set_autoload(bpf->progs.on_sample, sampled);
-	bpf_program__set_autoload(bpf->progs.on_switch, options->off_cpu);
+	bpf_program__set_autoload(bpf->progs.on_switch,
+				  options->off_cpu && !programs->follows_switches);
+	bpf_program__set_autoload(bpf->progs.on_any_switch, programs->follows_switches);
 	bpf_program__set_autoload(bpf->progs.on_waking, options->off_cpu && !options->wakers);
 	bpf_program__set_autoload(bpf->progs.on_waker, options->wakers);
 	bpf_program__set_autoload(bpf->progs.on_tracepoint, tracepoints);
@@ -140,6 +159,7 @@ static int start_tracking(struct programs *programs, const struct target *target
 {
 	struct walker_bpf *bpf = programs->bpf;
 
+	bpf->bss->awaits_exec = target->from_exec;
 	if (!(programs->tracked = share(bpf->maps.tracked)) ||
 	    (!programs->settings.track_all &&
 	     !(bpf->links.on_fork = bpf_program__attach(bpf->progs.on_fork))) ||
@@ -150,12 +170,16 @@ static int start_tracking(struct programs *programs, const struct target *target
 	return 0;
 }
 
-static int follow_wakes(struct walker_bpf *bpf, bool wakers, struct error *error)
+static int follow_scheduler(struct programs *programs, bool wakers, struct error *error)
 {
-	struct bpf_link **link = wakers ? &bpf->links.on_waker : &bpf->links.on_waking;
+	struct walker_bpf *bpf = programs->bpf;
+	struct bpf_link **wakes = wakers ? &bpf->links.on_waker : &bpf->links.on_waking;
 
-	*link = bpf_program__attach(wakers ? bpf->progs.on_waker : bpf->progs.on_waking);
-	return *link ? 0 : error_system(error, errno, "cannot follow wake-ups");
+	if (!(*wakes = bpf_program__attach(wakers ? bpf->progs.on_waker : bpf->progs.on_waking)) ||
+	    (programs->follows_switches &&
+	     !(bpf->links.on_any_switch = bpf_program__attach(bpf->progs.on_any_switch))))
+		return error_system(error, errno, "cannot follow the scheduler");
+	return 0;
 }
 
 static int ignore_ring(void *context __attribute__((unused)), void *data __attribute__((unused)),
@@ -202,13 +226,15 @@ struct programs *programs_create(const struct record_options *options, const str
 
 	choose_settings(&programs->settings, options, target);
 	programs->follows_wakes = options->off_cpu;
+	programs->follows_switches =
+		options->off_cpu && can_follow_switches(&programs->settings, options);
 	programs->finds_sleepers =
 		options->off_cpu &&
 		(!target->from_exec || options->windows.count || options->control) &&
 		support_can_read_other_tasks();
 	if (load(programs, options, error) || connect_maps(programs, error) ||
 	    start_tracking(programs, target, error) ||
-	    (options->off_cpu && follow_wakes(programs->bpf, options->wakers, error))) {
+	    (options->off_cpu && follow_scheduler(programs, options->wakers, error))) {
 		programs_destroy(programs);
 		return NULL;
 	}
@@ -321,6 +347,11 @@ void programs_use_inferred(struct programs *programs, u32 location)
 void programs_set_sampling(struct programs *programs, bool on)
 {
 	__atomic_store_n(&programs->bpf->bss->sampling, on, __ATOMIC_RELEASE);
+}
+
+void programs_follow_switches(struct programs *programs, bool on)
+{
+	__atomic_store_n(&programs->bpf->bss->follows_switches, on, __ATOMIC_RELEASE);
 }
 
 int programs_doorbell_fd(const struct programs *programs)

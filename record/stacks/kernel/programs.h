@@ -12,6 +12,7 @@ struct programs {
 	struct walker_bpf *bpf;
 	struct walker_settings settings;
 	bool follows_wakes;
+	bool follows_switches; /* with no event */
 	bool finds_sleepers;
 	struct arena arena;
 	struct pool pool;
@@ -54,6 +55,9 @@ u32 programs_lanes(const struct programs *programs);
 
 /* While this is off, nothing is walked and sampling events give nothing. */
 void programs_set_sampling(struct programs *programs, bool on);
+
+/* See follow_switches() in unwinder.h. */
+void programs_follow_switches(struct programs *programs, bool on);
 
 /* Readable when a sample has been parked, until programs_silence_doorbell(). */
 int programs_doorbell_fd(const struct programs *programs);

@@ -36,18 +36,16 @@ u32 readout_frame_count(const struct walk_report *report, struct cursor body)
 	return cursor_left(&body) / (sizeof(u64) + (report->has_words ? sizeof(u32) : 0));
 }
 
-static struct user_chain read_chain(const struct walk_report *report, struct cursor body)
+static void read_chain(struct user_chain *chain, const struct walk_report *report,
+		       struct cursor body)
 {
-	const u64 *frames = (const u64 *)body.at;
 	u32 depth = readout_frame_count(report, body);
 
-	return (struct user_chain){
-		.frames = frames,
-		.depth = report->parked ? 0 : depth,
-		.end = report->end,
-		.guessed_at = report->guessed_at,
-		.positions = report->has_words ? (const u32 *)(frames + depth) : NULL,
-	};
+	chain->frames = (const u64 *)body.at;
+	chain->depth = report->parked ? 0 : depth;
+	chain->end = report->end;
+	chain->guessed_at = report->guessed_at;
+	chain->positions = report->has_words ? (const u32 *)(chain->frames + depth) : NULL;
 }
 
 u64 readout_wait_facts(const struct wait_state *state)
@@ -75,6 +73,15 @@ static void read_waker(struct record *record, enum waker_kind by)
 	}
 }
 
+static void read_return(struct record *record, struct thread_ids thread)
+{
+	record->type = PERF_RECORD_SWITCH;
+	record->misc = 0;
+	record->who.pid = thread.pid;
+	record->who.tid = thread.tid;
+	record->who.id = SIDE_BAND_ID;
+}
+
 /* Makes of a report what record/stream/waits.h describes. False if it is none of --off-cpu's. */
 static bool read_wait(const struct off_cpu_ids *ids, struct record *record,
 		      const struct walk_report *report)
@@ -86,6 +93,9 @@ static bool read_wait(const struct off_cpu_ids *ids, struct record *record,
 		record->who.id = ids->switches;
 		sample->period = 1;
 		sample->address = readout_wait_facts(&report->wait);
+		return true;
+	case REPORT_RETURN:
+		read_return(record, report->returned);
 		return true;
 	case REPORT_WAKE:
 		record->who.id = ids->time;
@@ -112,7 +122,7 @@ static bool read_report(struct readout *readout, struct record *record, const st
 	if (!sample->kernel)
 		return false;
 	sample->kernel_depth = report->kernel_depth;
-	sample->user = read_chain(report, body);
+	read_chain(&sample->user, report, body);
 	sample->has_words = report->has_words;
 	if (!walk_end_had_stack(report->end))
 		sample->capture = (struct cursor){};

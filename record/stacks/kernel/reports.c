@@ -70,6 +70,11 @@ static void set_sampling(struct unwinder *unwinder, bool on)
 	programs_set_sampling(reports_of(unwinder)->programs, on);
 }
 
+static void follow_switches(struct unwinder *unwinder, bool on)
+{
+	programs_follow_switches(reports_of(unwinder)->programs, on);
+}
+
 static bool read_sample(struct unwinder *unwinder, struct record *record, const struct event *event,
 			const struct map *events)
 {
@@ -363,9 +368,10 @@ static void choose_ring_size(struct reports *reports)
 struct unwinder *reports_create_unwinder(const struct unwinder_setup *setup, struct error *error)
 {
 	static const struct unwinder_ops ops = {
-		shape_event,   connect_ring, attach,	      add_process, set_sampling,
-		read_sample,   complete,     resume,	      follow,	   losses,
-		find_sleepers, next_sleeper, publish_runtime, empty_lane,  destroy,
+		shape_event,  connect_ring,    attach,	    add_process,
+		set_sampling, follow_switches, read_sample, complete,
+		resume,	      follow,	       losses,	    find_sleepers,
+		next_sleeper, publish_runtime, empty_lane,  destroy,
 	};
 	struct programs *programs = programs_create(setup->options, setup->target, error);
 
@@ -378,6 +384,7 @@ struct unwinder *reports_create_unwinder(const struct unwinder_setup *setup, str
 		.unwinder = { .ops = &ops,
 			      .kind = TALLY_UNWINDER_KERNEL,
 			      .writes_samples = true,
+			      .follows_switches = programs->follows_switches,
 			      .ring_size = RING_SIZE,
 			      .wake_fd = programs_doorbell_fd(programs) },
 		.options = setup->options,
