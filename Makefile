@@ -13,7 +13,8 @@ MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
 ARCH := $(firstword $(subst -, ,$(MACHINE)))
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral $(WERROR)
 LIBBPF_NEEDED := 1.1
-PKGS := libbpf libelf libdw libtraceevent libtracefs libzstd zlib liblzma libarchive nettle ncursesw
+PKGS := libbpf libelf libdw libtraceevent libtracefs libzstd zlib libdeflate liblzma libarchive \
+	nettle ncursesw
 
 # -iquote, because bpf/ and others collide with system headers. Expanded late, so that the
 # targets that install packages can run before pkg-config exists.

@@ -5,28 +5,49 @@
 
 static u32 threads_running;
 
+void opened_dwarf_deinit(struct opened_dwarf *opened)
+{
+	dwarf_end(take_pointer(opened->dwarf));
+	elf_end(take_pointer(opened->elf));
+	sections_release(&opened->inflated);
+}
+
 /* libdw learns from the descriptor where to look for .dwo files, so the file is opened anew. */
-static Dwarf *open_dwarf(const char *path, const struct build_id *id)
+static struct opened_dwarf open_dwarf(const char *path, const struct build_id *id)
 {
 	auto_close int fd = image_open_regular(path);
-	Dwarf *dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
+	struct opened_dwarf opened = { .elf = fd < 0 ? NULL :
+						       elf_begin(fd, ELF_C_READ_MMAP, NULL) };
 
-	if (!dwarf)
-		return NULL;
+	if (!opened.elf)
+		return opened;
 
-	struct build_id now = image_build_id(dwarf_getelf(dwarf));
+	struct build_id now = image_build_id(opened.elf);
 
-	if (build_id_equal(id, &now) && !elf_cntl(dwarf_getelf(dwarf), ELF_C_FDREAD))
-		return dwarf;
-	dwarf_end(dwarf);
-	return NULL;
+	if (build_id_equal(id, &now)) {
+		sections_inflate(&opened.inflated, opened.elf);
+		opened.dwarf = dwarf_begin_elf(opened.elf, DWARF_C_READ, NULL);
+	}
+	if (!opened.dwarf || elf_cntl(opened.elf, ELF_C_FDREAD))
+		opened_dwarf_deinit(&opened);
+	return opened;
+}
+
+/* libdw keeps what it learns of them, which the first lookup needs. */
+static void read_units(Dwarf *dwarf)
+{
+	Dwarf_Die die;
+
+	for (Dwarf_CU *cu = NULL; !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL);)
+		dwarf_tag(&die);
 }
 
 static void open_aside(void *argument)
 {
 	struct dwarf_opening *opening = argument;
 
-	opening->dwarf = open_dwarf(opening->path, &opening->id);
+	opening->opened = open_dwarf(opening->path, &opening->id);
+	read_units(opening->opened.dwarf);
 	__atomic_fetch_sub(&threads_running, 1, __ATOMIC_RELAXED);
 }
 
@@ -52,22 +73,29 @@ void dwarf_opening_begin(struct dwarf_opening *opening, const struct debug_file 
 		__atomic_fetch_sub(&threads_running, 1, __ATOMIC_RELAXED);
 }
 
-static Dwarf *collect(struct dwarf_opening *opening)
+static struct opened_dwarf collect(struct dwarf_opening *opening)
 {
 	parallel_wait(&opening->job);
-	opening->under_way = false;
-	return take_pointer(opening->dwarf);
+
+	struct opened_dwarf opened = opening->opened;
+
+	*opening = (struct dwarf_opening){};
+	return opened;
 }
 
 /* A failure is repeated here, since libdw keeps its cause for each thread. */
-Dwarf *dwarf_opening_finish(struct dwarf_opening *opening, const struct debug_file *file)
+struct opened_dwarf dwarf_opening_finish(struct dwarf_opening *opening,
+					 const struct debug_file *file)
 {
 	struct build_id id = image_build_id(file->elf);
+	struct opened_dwarf opened = collect(opening);
 
-	return collect(opening) ?: open_dwarf(file->path, &id);
+	return opened.dwarf ? opened : open_dwarf(file->path, &id);
 }
 
 void dwarf_opening_deinit(struct dwarf_opening *opening)
 {
-	dwarf_end(collect(opening));
+	struct opened_dwarf opened = collect(opening);
+
+	opened_dwarf_deinit(&opened);
 }

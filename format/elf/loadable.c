@@ -3,15 +3,13 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include "format/base/huge.h"
 #include "format/elf/image.h"
+#include "format/elf/inflate.h"
 
 #define NOTES_MAX (64 << 10)
 #define SECTION_NAME_MAX 256
-#define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 
 static const struct cursor absent = { .failed = true };
 
@@ -200,16 +198,6 @@ size_t loadable_copy(const struct loadable *image, u64 address, void *to, size_t
 	u64 clipped = size, offset = locate(image, address, &clipped);
 
 	return loadable_copy_file(image, offset, to, clipped);
-}
-
-static bool inflate_exactly(u32 method, struct cursor packed, void *to, u64 size)
-{
-	uLongf got = size;
-
-	if (method == COMPRESSED_BY_ZSTD)
-		return ZSTD_decompress(to, size, packed.at, cursor_left(&packed)) == size;
-	return method == ELFCOMPRESS_ZLIB &&
-	       uncompress(to, &got, packed.at, cursor_left(&packed)) == Z_OK && got == size;
 }
 
 /* libelf would rewrite the section's header, which in memory is the caller's. */

@@ -33,7 +33,8 @@ struct unit {
 struct inlines {
 	struct inlines_owner owner;
 	Dwarf *dwarf, *alternate;
-	struct relocated *relocated; /* of a relocatable file; it then owns `dwarf` */
+	struct opened_dwarf opened;  /* owns `dwarf`, */
+	struct relocated *relocated; /* or for a relocatable file this does */
 	struct debug_file alternate_file, package;
 	struct space_object anything;
 	struct space by_address; /* tagged with a unit's number */
@@ -225,9 +226,9 @@ struct inlines *inlines_create(struct inlines_owner owner, const struct debug_fi
 	if (owner.relocatable)
 		inlines->relocated = relocated_create(file);
 	else
-		inlines->dwarf = dwarf_opening_finish(opening, file);
-	if (inlines->relocated)
-		inlines->dwarf = relocated_dwarf(inlines->relocated);
+		inlines->opened = dwarf_opening_finish(opening, file);
+	inlines->dwarf =
+		inlines->relocated ? relocated_dwarf(inlines->relocated) : inlines->opened.dwarf;
 	if (!inlines->dwarf)
 		warnings_say(owner.warnings, "cannot read the DWARF of %s (%s), so it has no lines",
 			     file->path, dwarf_errmsg(-1));
@@ -253,7 +254,7 @@ void inlines_destroy(struct inlines *inlines)
 	array_deinit(&inlines->scopes);
 	map_deinit(&inlines->names, free);
 	map_deinit(&inlines->paths, free);
-	dwarf_end(inlines->relocated ? NULL : inlines->dwarf);
+	opened_dwarf_deinit(&inlines->opened);
 	relocated_destroy(inlines->relocated);
 	debug_file_deinit(&inlines->package);
 	dwarf_end(inlines->alternate);

@@ -1,12 +1,14 @@
-"""Lines and inline frames that take more than opening a file: packages, and kernel modules."""
+"""Lines and inline frames that take more than opening a file: packages, compression, modules."""
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import PROGRAMS, need, perfwalk, run
-from naming import build_id, every_offset, functions, save_kallsyms, symbolize, write_recording
+from naming import (build_id, every_offset, functions, inlined, save_kallsyms, symbolize,
+                    write_recording)
 
 TEXT = 0xffffffff81000000
 MODULE = 0xffffffffc0000000
@@ -34,6 +36,31 @@ def test_package_says_what_its_dwo_files_said(compiler, version, packer):
     whole = Path("app.dwp").read_bytes()
     Path("app.dwp").write_bytes(whole[:len(whole) // 2])
     assert "or put its .dwp file beside it" in symbolize(path, offsets)[1]
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_sections_say_what_plain_ones_say(method):
+    plain, packed = inlined(), Path("packed").resolve()
+    run("objcopy", f"--compress-debug-sections={method}", plain, packed)
+    offsets = every_offset(plain)
+    expected = symbolize(plain, offsets)
+    assert packed.stat().st_size < plain.stat().st_size
+    assert any(len(each.frames) > 1 and each.frames[0].line for each in expected[0])
+    assert symbolize(packed, offsets) == expected
+
+
+@pytest.mark.parametrize("at, damage", [(8, b"\xff" * 7), (8, b"\1"), (60, b"\xff" * 8)],
+                         ids=["a huge size", "another size", "the stream"])
+def test_a_damaged_compressed_section_leaves_the_symbols(at, damage):
+    packed, bare = Path("packed").resolve(), Path("bare").resolve()
+    run("objcopy", "--compress-debug-sections=zlib", inlined(), packed)
+    run("objcopy", "--strip-debug", inlined(), bare)
+    start = re.search(r"\.debug_info +PROGBITS +\w+ (\w+)", run("readelf", "-SW", packed).stdout)[1]
+    with packed.open("r+b") as file:
+        file.seek(int(start, 16) + at)
+        file.write(damage)
+    offsets = every_offset(bare)
+    assert symbolize(packed, offsets)[0] == symbolize(bare, offsets)[0]
 
 
 @pytest.mark.parametrize("place", ["itself", "compressed", "debug file"])
