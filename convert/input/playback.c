@@ -29,6 +29,10 @@ static void type_sample(struct playback *playback)
 	struct record *record = &playback->record;
 
 	sample_decode(playback->recording, stored, fields);
+
+	/* Clearing it costs as much as decoding, and the last sample has set the same fields. */
+	if (record->type != PERF_RECORD_SAMPLE)
+		record->sample = (struct sample){};
 	record->type = PERF_RECORD_SAMPLE;
 	record->misc = stored->misc;
 	record->who = (struct sample_id){
@@ -39,14 +43,12 @@ static void type_sample(struct playback *playback)
 		.cpu = fields->cpu,
 		.id = stored->event->index + 1,
 	};
-	record->sample = (struct sample){
-		.ip = fields->ip,
-		.period = fields->period,
-		.raw = fields->raw.at,
-		.raw_size = cursor_left(&fields->raw),
-		.address = fields->address,
-		.stored = fields,
-	};
+	record->sample.ip = fields->ip;
+	record->sample.period = fields->period;
+	record->sample.raw = fields->raw.at;
+	record->sample.raw_size = cursor_left(&fields->raw);
+	record->sample.address = fields->address;
+	record->sample.stored = fields;
 }
 
 bool playback_next(struct playback *playback)

@@ -83,13 +83,27 @@ static void number_labels(struct flame_builder *builder)
 	builder->label_bits = 64 - __builtin_clzll(flame->labels.count | 1);
 }
 
-/* Looks up every frame, which tells how much room the rows need. */
+/* By stack: whether several totals have it. The caller frees that. */
+static bool *find_shared(const struct totals *totals)
+{
+	bool *shared = mem_zalloc(intern_count(&totals->stacks) * sizeof(*shared));
+
+	array_for_each(later, &totals->laters)
+		shared[totals->items[*later].stack] = true;
+	return shared;
+}
+
+/*
+ * Looks up every frame, which tells how much room the rows need. A row with a label for each
+ * location takes its stack's place, where the padding has room for the thread's name.
+ */
 static void add_drafts(struct flame_builder *builder, u32 series)
 {
 	struct profile *profile = builder->profile;
+	auto_free bool *shared = find_shared(&profile->totals);
 	size_t size = 0;
 
-	huge_reserve(&builder->drafts, profile->totals.count);
+	array_reserve(&builder->drafts, profile->totals.count);
 	array_for_each(total, &profile->totals) {
 		struct location_stack stack = profile_stack(profile, total->stack);
 		struct draft draft = { .depth = 1, .total = total - profile->totals.items };
@@ -97,20 +111,26 @@ static void add_drafts(struct flame_builder *builder, u32 series)
 		if (total->series != series || !total->weight)
 			continue;
 		draft.depth += frames_count(&profile->frames, stack.locations, stack.depth);
+		if (draft.depth == 1 + stack.depth && !shared[total->stack])
+			draft.labels = (u32 *)stack.locations;
+		else
+			size += draft.depth;
 		array_push(&builder->drafts, draft);
-		size += draft.depth;
 	}
 
 	/* They are read in no order, which costs far less in huge pages. */
 	u32 *next = builder->flame->paths = huge_allocate(size * sizeof(u32));
 
 	array_for_each(draft, &builder->drafts) {
+		if (draft->labels)
+			continue;
 		draft->labels = next;
 		next += draft->depth;
 	}
 }
 
-static void fill_draft(const struct flame_builder *builder, const struct draft *draft)
+static void fill_draft(const struct flame_builder *builder, const struct draft *draft,
+		       struct buffer *copy)
 {
 	const struct profile *profile = builder->profile;
 	const struct total *total = &profile->totals.items[draft->total];
@@ -120,6 +140,11 @@ static void fill_draft(const struct flame_builder *builder, const struct draft *
 	int step = builder->style & FLAME_INVERTED ? -1 : 1;
 	u32 *at = step > 0 ? draft->labels : draft->labels + draft->depth - 1;
 
+	if (draft->labels == stack.locations) {
+		copy->size = 0;
+		buffer_put(copy, stack.locations, stack.depth * sizeof(u32));
+		stack.locations = (const u32 *)copy->data;
+	}
 	*at = builder->by_comm[total->comm];
 	while (stack.depth--) {
 		struct frame_span span = spans[(u32)(stack.locations[stack.depth] + 1)];
@@ -223,9 +248,10 @@ static void fill_and_sort(void *context, u32 part __attribute__((unused)), size_
 {
 	struct flame_builder *builder = context;
 	auto_free struct draft *spare = mem_resize(NULL, to - from + 1, sizeof(*spare));
+	auto_buffer struct buffer copy = {};
 
 	for (size_t i = from; i < to; i++)
-		fill_draft(builder, &builder->drafts.items[i]);
+		fill_draft(builder, &builder->drafts.items[i], &copy);
 	if (from < to)
 		sort_drafts(builder->drafts.items + from, spare, to - from, 0, builder->label_bits);
 }
@@ -288,7 +314,7 @@ void flame_init(struct flame *flame, struct profile *profile, u32 series, enum f
 	u32 parts = parallel_parts(builder.drafts.count, PART_ROWS_MIN);
 
 	parallel_run(builder.drafts.count, parts, fill_and_sort, &builder);
-	huge_reserve(&flame->rows, builder.drafts.count);
+	array_reserve(&flame->rows, builder.drafts.count);
 	merge_parts(&builder, parts);
 	array_deinit(&builder.drafts);
 	free(builder.by_frame);

@@ -31,10 +31,13 @@ struct flame {
 	ARRAY(struct flame_row) rows;
 	u64 weight;
 	u32 *row_by_total; /* of the totals that belong to the series and weigh anything */
-	u32 *paths;	   /* what the rows point into */
+	u32 *paths;	   /* what the rows point into, unless it is the profile */
 };
 
-/* The labels are the profile's strings, so nothing may be added to those while it is in use. */
+/*
+ * This uses up the profile's stacks. The labels are its strings, so nothing may be added to those
+ * while the flame is in use.
+ */
 void flame_init(struct flame *flame, struct profile *profile, u32 series, enum flame_style style);
 void flame_deinit(struct flame *flame);
 

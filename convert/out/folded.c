@@ -12,6 +12,7 @@ struct folded {
 	struct flame flame;
 	struct buffer texts; /* each label's, with its semicolon */
 	size_t *starts;	     /* in `texts`, by label */
+	size_t longest;	     /* of those texts */
 	size_t first_row;    /* of those that are being made into lines */
 	struct buffer lines[PARALLEL_PARTS_MAX];
 };
@@ -34,12 +35,7 @@ static void put_line(const struct folded *folded, struct buffer *out, const stru
 	const u32 *end = row->labels + row->depth;
 	const size_t *starts = folded->starts;
 	const u8 *texts = folded->texts.data;
-	size_t size = 0;
-
-	for (const u32 *label = row->labels; label < end; label++)
-		size += starts[*label + 1] - starts[*label];
-
-	u8 *to = buffer_extend(out, size + COPY_BYTES);
+	u8 *to = buffer_extend(out, row->depth * folded->longest + COPY_BYTES);
 
 	for (const u32 *label = row->labels; label < end; label++) {
 		size_t start = starts[*label], length = starts[*label + 1] - start, done = 0;
@@ -50,7 +46,7 @@ static void put_line(const struct folded *folded, struct buffer *out, const stru
 		to += length;
 	}
 	to[-1] = ' ';
-	out->size -= COPY_BYTES;
+	out->size = to - out->data;
 	text_put_number(out, row->weight);
 	buffer_put_u8(out, '\n');
 }
@@ -103,6 +99,7 @@ int folded_write(struct conversion *conversion, struct error *error)
 	for (size_t i = 0; i < flame->labels.count; i++) {
 		put_label(&folded.texts, flame->labels.items[i].name);
 		folded.starts[i + 1] = folded.texts.size;
+		folded.longest = max_u64(folded.longest, folded.texts.size - folded.starts[i]);
 	}
 	buffer_put_zeros(&folded.texts, COPY_BYTES);
 	put_rows(&folded, conversion->output);

@@ -11,7 +11,7 @@ struct intern_key {
 };
 
 struct intern {
-	struct buffer bytes; /* every key, each followed by a NUL */
+	struct buffer bytes; /* every key, each followed by 1 to 8 NULs */
 	ARRAY(struct intern_key) keys;
 	u32 *slots; /* 0, or a key's number + 1 under the top bits of its hash; at most half full */
 	size_t slot_count;

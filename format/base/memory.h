@@ -32,6 +32,11 @@ void *mem_grow(void *items, size_t *capacity, size_t count, size_t size)
 		size_t capacity; \
 	}
 
+/* Makes room for so many elements in all. */
+#define array_reserve(array, room) \
+	((array)->items =          \
+		 mem_grow((array)->items, &(array)->capacity, room, sizeof(*(array)->items)))
+
 /* Appends an element; the rest of the arguments are an expression of the element's type. */
 #define array_push(array, ...)                                                                  \
 	do {                                                                                    \

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "format/base/parallel.h"
 
-#include <sched.h>
-
 struct parallel_part {
 	parallel_work *work;
 	void *context;
@@ -25,14 +23,35 @@ static void *run_job(void *argument)
 {
 	const struct parallel_job *job = argument;
 
+	sched_setaffinity(0, sizeof(job->allowed), &job->allowed);
 	job->work(job->context);
 	return NULL;
+}
+
+/* A scheduler may start a thread on its parent's CPU, and a short job ends before it is moved. */
+static bool start_elsewhere(struct parallel_job *job)
+{
+	pthread_attr_t attr;
+
+	pthread_attr_init(&attr);
+	if (!sched_getaffinity(0, sizeof(job->allowed), &job->allowed) &&
+	    CPU_COUNT(&job->allowed) > 1) {
+		cpu_set_t others = job->allowed;
+
+		CPU_CLR(sched_getcpu(), &others);
+		pthread_attr_setaffinity_np(&attr, sizeof(others), &others);
+	}
+
+	bool started = !pthread_create(&job->thread, &attr, run_job, job);
+
+	pthread_attr_destroy(&attr);
+	return started;
 }
 
 void parallel_begin(struct parallel_job *job, void (*work)(void *context), void *context)
 {
 	*job = (struct parallel_job){ .work = work, .context = context };
-	job->started = !pthread_create(&job->thread, NULL, run_job, job);
+	job->started = start_elsewhere(job);
 	if (!job->started)
 		work(context);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "bpf/shared/types.h"
 
@@ -27,6 +28,7 @@ struct parallel_job {
 	void (*work)(void *context);
 	void *context;
 	pthread_t thread;
+	cpu_set_t allowed;
 	bool started;
 };
 

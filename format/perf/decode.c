@@ -8,6 +8,8 @@
 #define BRANCH_HW_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
 
+#define NONE ((struct cursor){})
+
 #define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* The size of the one-word fields that `mask` picks from `present`. */
@@ -126,10 +128,11 @@ static void read_user_state(struct cursor *body, const struct perf_event_attr *a
 			    struct sample_fields *sample)
 {
 	sample->user_state_field = *body;
-	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
-		sample->registers_abi = cursor_u64(body);
-	if (sample->registers_abi)
-		sample->registers = cursor_slice(body, words(attr->sample_regs_user, ~0ULL));
+	sample->registers_abi = attr->sample_type & PERF_SAMPLE_REGS_USER ? cursor_u64(body) : 0;
+	sample->registers = sample->registers_abi ?
+				    cursor_slice(body, words(attr->sample_regs_user, ~0ULL)) :
+				    NONE;
+	sample->stack = NONE;
 	if (attr->sample_type & PERF_SAMPLE_STACK_USER) {
 		struct cursor copy = cursor_slice(body, cursor_u64(body));
 
@@ -183,18 +186,18 @@ bool sample_decode(const struct recording *recording, const struct file_record *
 	struct cursor body = record_body(recording, record);
 	u64 type = attr->sample_type;
 
-	*sample = (struct sample_fields){};
+	/* Each field is set once: clearing them all first would cost as much as all the rest. */
 	read_fixed_fields(&body, attr, sample);
-	if (type & PERF_SAMPLE_READ)
-		sample->counters = read_counters(&body, attr->read_format);
+	sample->counters = type & PERF_SAMPLE_READ ? read_counters(&body, attr->read_format) : NONE;
 	sample->chain_field = body;
-	if (type & PERF_SAMPLE_CALLCHAIN)
-		sample->chain = slice_array(&body, cursor_u64(&body), sizeof(u64));
+	sample->chain = type & PERF_SAMPLE_CALLCHAIN ?
+				slice_array(&body, cursor_u64(&body), sizeof(u64)) :
+				NONE;
 	sample->chain_field.end = body.at;
-	if (type & PERF_SAMPLE_RAW)
-		sample->raw = cursor_slice(&body, cursor_u32(&body));
-	if (type & PERF_SAMPLE_BRANCH_STACK)
-		sample->branches = read_branches(&body, attr->branch_sample_type);
+	sample->raw = type & PERF_SAMPLE_RAW ? cursor_slice(&body, cursor_u32(&body)) : NONE;
+	sample->branches = type & PERF_SAMPLE_BRANCH_STACK ?
+				   read_branches(&body, attr->branch_sample_type) :
+				   NONE;
 	read_user_state(&body, attr, sample);
 	if (body.failed)
 		return false;

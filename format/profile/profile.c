@@ -288,9 +288,7 @@ const u32 *profile_expand(struct profile *profile, u32 number, u32 *count)
 		struct frame_span span = frames_of(&profile->frames, stack.locations[stack.depth]);
 
 		if (used + span.count > profile->scratch.capacity)
-			profile->scratch.items =
-				mem_grow(profile->scratch.items, &profile->scratch.capacity,
-					 used + span.count, sizeof(u32));
+			array_reserve(&profile->scratch, used + span.count);
 		for (u32 i = 0; i < span.count; i++)
 			profile->scratch.items[used++] = span.first + i;
 	}

@@ -126,9 +126,7 @@ static void push_chain(struct resolver *resolver, struct cursor chain, u32 user_
 	enum address_mode mode = ADDRESS_USER;
 
 	/* This loop is most of a conversion's time, so it keeps its state in locals. */
-	resolver->stack.items =
-		mem_grow(resolver->stack.items, &resolver->stack.capacity,
-			 resolver->stack.count + cursor_left(&chain) / sizeof(u64), sizeof(u32));
+	array_reserve(&resolver->stack, resolver->stack.count + cursor_left(&chain) / sizeof(u64));
 
 	u32 *next = resolver->stack.items + resolver->stack.count;
 	u32 view = locations_view(locations, task, mode), caller_view = view + user_returns;

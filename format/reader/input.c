@@ -108,7 +108,7 @@ static size_t read_plain(struct input *input, void *to, size_t size)
 	return 0;
 }
 
-static void refill(struct input *input, size_t size)
+__attribute__((noinline)) static void refill(struct input *input, size_t size)
 {
 	struct window *plain = &input->plain;
 	size_t got = 1;

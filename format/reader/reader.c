@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
+#define MALFORMED "a record is malformed"
 #define EVENT_UPDATE_NAME 2
 #define MISC_LOST_BY_FILTER BIT(15) /* dropped on purpose, by perf record --filter */
 
@@ -183,18 +184,24 @@ static bool absorb(struct reader *reader, const struct file_record *record)
 	}
 }
 
-static void count_sample(struct reader_counts *counts, const struct file_record *record)
+/* As inspect(), for the records that are nearly all of a file. */
+static bool inspect_sample(struct reader *reader, struct file_record *record)
 {
+	struct reader_counts *counts = &reader->counts;
+
+	if (!record_identify(&reader->recording, record))
+		return false;
 	counts->samples++;
 	if (!record->event) {
 		counts->orphans++;
-		return;
+		return true;
 	}
 	record->event->samples++;
 	if (record->time && record->time < FAKE_TIME_MIN) {
 		counts->first_time = min_u64(counts->first_time ?: ~0ULL, record->time);
 		counts->last_time = max_u64(counts->last_time, record->time);
 	}
+	return true;
 }
 
 static void inspect_private(struct reader *reader, struct file_record *record, struct cursor body)
@@ -218,9 +225,6 @@ static bool inspect(struct reader *reader, struct file_record *record)
 	if (!record_identify(recording, record))
 		return false;
 	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		count_sample(counts, record);
-		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 	case PERF_RECORD_KSYMBOL:
@@ -250,9 +254,12 @@ static bool inspect(struct reader *reader, struct file_record *record)
 /* Deals with a record. True if it is one to hand on. */
 static bool digest(struct reader *reader, struct file_record *record)
 {
+	reader->counts.records++;
+	if (record->type == PERF_RECORD_SAMPLE)
+		return inspect_sample(reader, record) || stop(reader, MALFORMED);
+
 	struct cursor body = record_body(&reader->recording, record);
 
-	reader->counts.records++;
 	if (!known_type(record->type)) {
 		reader->counts.unknown++;
 	} else if (record->type == PERF_TOOL_COMPRESSED) {
@@ -269,7 +276,7 @@ static bool digest(struct reader *reader, struct file_record *record)
 		if (!absorb(reader, record))
 			return stop(reader, "a record that describes the events is cut or damaged");
 	} else {
-		return inspect(reader, record) || stop(reader, "a record is malformed");
+		return inspect(reader, record) || stop(reader, MALFORMED);
 	}
 	return false;
 }

@@ -74,7 +74,7 @@ void builder_make_room(struct builder *builder)
 		builder->too_large = true;
 		rows->count = 0;
 	}
-	rows->items = mem_grow(rows->items, &rows->capacity, rows->count + 1, sizeof(*rows->items));
+	array_reserve(rows, rows->count + 1);
 }
 
 static void close_span(struct builder *builder)
@@ -132,7 +132,7 @@ static void merge(builder_rows *rows, const builder_rows *added, bool on_top)
 {
 	size_t total = rows->count + added->count;
 
-	rows->items = mem_grow(rows->items, &rows->capacity, total, sizeof(*rows->items));
+	array_reserve(rows, total);
 
 	struct builder_row *old = rows->items + added->count, *end = rows->items + total;
 	u32 old_rule = RULE_NUMBER_NONE, new_rule = RULE_NUMBER_NONE;

@@ -8,7 +8,7 @@ void code_read(const struct builder *builder, u64 start, u64 end, code_words *wo
 	size_t count =
 		end > start && !(start % INSTRUCTION_SIZE) ? (end - start) / INSTRUCTION_SIZE : 0;
 
-	words->items = mem_grow(words->items, &words->capacity, count + 1, sizeof(u32));
+	array_reserve(words, count + 1);
 	words->count = loadable_copy(builder->image, start, words->items, count * sizeof(u32)) /
 		       sizeof(u32);
 	array_for_each(word, words)
