@@ -28,6 +28,39 @@ WALK_INLINE int capture_registers(struct scratch *scratch,
 	return facts.mm ? registers_load(scratch, interrupted) : WALK_IN_EXIT;
 }
 
+WALK_INLINE bool reached_root(int end)
+{
+	return end == WALK_WHOLE || end == WALK_WHOLE_GUESSED;
+}
+
+WALK_INLINE void capture_scripts(walk_ref ref, const struct scratch *scratch, u32 runtimes)
+{
+	if (settings.script_frames && runtimes && !arch_is_32_bit(&scratch->regs))
+		runtimes_walk(ref, visible_pid(current_task()), runtimes);
+}
+
+WALK_INLINE int capture_with_view(walk_ref ref, struct scratch *scratch)
+{
+	capture_scripts(ref, scratch, scratch->view.runtimes);
+	scratch->report.view_id = scratch->view.id;
+
+	int end = unwind(ref);
+
+	return end == WALK_NO_RULE && runtimes_resume(ref, scratch) ? unwind(ref) : end;
+}
+
+/* No runtime is known code, so a stack that is whole has no place for script frames. */
+WALK_INLINE int capture_without_view(walk_ref ref, struct scratch *scratch)
+{
+	scratch->position_mask = WALK_MAX_FRAMES - 1; /* in case a runtime's walk follows */
+
+	int end = known_begin(ref) ? unwind(ref) : leaf_only(scratch, WALK_WANTS_TABLE);
+
+	if (!reached_root(end))
+		capture_scripts(ref, scratch, RUNTIMES_UNKNOWN);
+	return end;
+}
+
 /*
  * Walks the current task's user stack from `regs`, or parks it. `interrupted` is a sampling event's
  * context, or NULL.
@@ -43,30 +76,24 @@ WALK_INLINE int capture_at(walk_ref ref, struct scratch *scratch,
 		return leaf_only(scratch, WALK_32_BIT);
 
 	bool has_view = process_find_view(scratch, &facts, &scratch->report.stamp);
-	u32 runtimes = has_view ? scratch->view.runtimes : RUNTIMES_UNKNOWN;
 
 	scratch->report.slot = facts.slot;
-	if (settings.script_frames && runtimes && !arch_is_32_bit(&scratch->regs))
-		runtimes_walk(ref, visible_pid(current_task()), runtimes);
-	if (has_view || known_begin(ref)) {
-		scratch->report.view_id = scratch->view.id;
-		scratch->stack_top = facts.stack_top;
-		scratch->walk.inferred_at = 0;
-		end = unwind(ref);
-		if (end == WALK_NO_RULE && runtimes_resume(ref, scratch))
-			end = unwind(ref);
-		if (end < WALK_END_COUNT && scratch->view.id) {
+	scratch->stack_top = facts.stack_top;
+	scratch->walk.inferred_at = 0;
+	if (has_view) {
+		end = capture_with_view(ref, scratch);
+		if (end < WALK_END_COUNT) {
 			scratch->report.stamp = 0;
 			return end;
 		}
 	} else {
-		end = leaf_only(scratch, WALK_WANTS_TABLE);
+		end = capture_without_view(ref, scratch);
 	}
 	if (mappings_are_changing())
 		scratch->report.stamp = 0;
 
 	/* Known code has served. The report asks for a view, but that can wait. */
-	if (end == WALK_WHOLE || end == WALK_WHOLE_GUESSED)
+	if (reached_root(end))
 		return end;
 
 	bool in_nmi = interrupted && should_park_later((const void *)interrupted);

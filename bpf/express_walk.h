@@ -97,7 +97,7 @@ WALK_INLINE int express_step(walk_ref ref, struct express_lane *lane, struct scr
 	u64 quick = is_leaf ? 0 : recent_find(scratch, address);
 
 	if (!quick) {
-		quick = cache_find(scratch, address) ?: quick_learn(ref, address);
+		quick = cache_find(scratch, scratch->view.id, address) ?: quick_learn(ref, address);
 		if (!is_leaf)
 			recent_add(scratch, address, quick);
 	}

@@ -45,6 +45,31 @@ WALK_STAGE int known_begin(walk_ref ref)
 	if (!scratch || !known_code_may_serve())
 		return false;
 	scratch->view = (struct view_ref){};
+	scratch->known.earlier.start = scratch->known.earlier.end = 0;
+	return true;
+}
+
+/* Keeps the walk's range for later, as it is about to become the one with that id. */
+WALK_INLINE void known_set_aside(struct scratch *scratch, u32 id)
+{
+	scratch->known = (struct known_ranges){ id, scratch->known.id, scratch->range };
+}
+
+/*
+ * If one of the last two ranges holds `address`, makes it the walk's. A stack mostly goes back and
+ * forth between a program and libc.
+ */
+WALK_INLINE bool known_recall(struct scratch *scratch, u64 address)
+{
+	if (range_holds(&scratch->range, address))
+		return true;
+	if (!range_holds(&scratch->known.earlier, address))
+		return false;
+
+	struct view_range earlier = scratch->known.earlier;
+
+	known_set_aside(scratch, scratch->known.earlier_id);
+	scratch->range = earlier;
 	return true;
 }
 
@@ -78,6 +103,7 @@ WALK_STAGE int known_try(walk_ref ref, u64 number)
 
 	if (!scratch || !location || !code || !known_keys_equal(&code->key, &scratch->search.key))
 		return 0;
+	known_set_aside(scratch, code->id);
 	scratch->range = code->range;
 	scratch->range.start += scratch->search.start;
 	scratch->range.end += scratch->search.start;
@@ -94,8 +120,8 @@ WALK_STAGE int known_search(walk_ref ref, u64 address)
 	if (!scratch || !mappings_can_be_read())
 		return false;
 
-	const struct task_struct *task = (void *)bpf_get_current_task();
-	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	const struct task_struct *task = current_task();
+	const struct mm_struct *mm = TASK_READ(task, mm);
 	u64 at = (u64)BPF_CORE_READ((const struct mm_struct___mappings *)mm, mm_mt.ma_root);
 	bool in_leaf = false;
 
@@ -111,5 +137,5 @@ WALK_STAGE int known_search(walk_ref ref, u64 address)
 		if (known_try(ref, known_number(&scratch->search.key) + way))
 			break;
 	}
-	return address - scratch->range.start < scratch->range.end - scratch->range.start;
+	return range_holds(&scratch->range, address);
 }

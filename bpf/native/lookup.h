@@ -35,6 +35,11 @@ WALK_INLINE const void *walk_table_at(walk_ref ref __attribute__((unused)), u32 
 	return arena_at(location);
 }
 
+WALK_INLINE bool range_holds(const struct view_range *range, u64 address)
+{
+	return address - range->start < range->end - range->start;
+}
+
 /* Forgets the range that was found last, unless it is of the view that the walk now has. */
 WALK_INLINE void view_enter(struct scratch *scratch)
 {
@@ -66,7 +71,7 @@ WALK_INLINE bool view_search(struct scratch *scratch, u64 address)
 		left -= half;
 	}
 	range = arena_at(at);
-	if (!range || address - range->start >= range->end - range->start)
+	if (!range || !range_holds(range, address))
 		return false;
 	scratch->range = *range;
 	return true;
@@ -83,7 +88,7 @@ WALK_STAGE u32 walk_find(walk_ref ref, u64 address)
 
 	if (address >> ADDRESS_BITS)
 		return FIND_UNMAPPED;
-	if (address - range->start >= range->end - range->start && !view_search(scratch, address))
+	if (!range_holds(range, address) && !view_search(scratch, address))
 		return scratch->parked || !scratch->view.id ? FIND_NOT_LOADED : FIND_UNMAPPED;
 	if (range->table < FIND_FIRST_LOCATION)
 		return range->table;

@@ -26,6 +26,13 @@ struct recent_call {
 	u32 quick;
 };
 
+/* In a walk through known code: the id of its range, and the range that it had before. */
+struct known_ranges {
+	u32 id;
+	u32 earlier_id;
+	struct view_range earlier;
+};
+
 /* A piece of a parked stack. Only BPF can read the pool. */
 struct parked_page {
 	u32 claims;    /* not 0 while in use */
@@ -117,6 +124,7 @@ struct scratch {
 	u64 frames[2 * WALK_MAX_FRAMES]; /* the report's; a power of two, for masking */
 	u32 positions[WALK_MAX_FRAMES];
 	struct bridges bridges;
+	struct known_ranges known;
 	struct mapping_search search;
 	struct park_plan plan;
 	struct cached_rule cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS]

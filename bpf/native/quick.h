@@ -19,7 +19,7 @@ WALK_INLINE u64 cache_set_number(u64 address)
 }
 
 /* The QUICK word, or 0. Most sets hold one entry, so branches cost less than trying all ways. */
-WALK_INLINE u64 cache_find(const struct scratch *scratch, u64 address)
+WALK_INLINE u64 cache_find(const struct scratch *scratch, u32 view_id, u64 address)
 {
 	const struct cached_rule *set = scratch->cache[cache_set_number(address)];
 
@@ -29,14 +29,14 @@ WALK_INLINE u64 cache_find(const struct scratch *scratch, u64 address)
 		u64 extent = set[way].extent;
 
 		if (address - (extent >> CACHED_LENGTH_BITS) < extent % BIT(CACHED_LENGTH_BITS) &&
-		    set[way].view_id == scratch->view.id)
+		    set[way].view_id == view_id)
 			return set[way].quick;
 	}
 	return 0;
 }
 
 /* Of the row that was found last, which holds `address`. */
-WALK_INLINE void cache_add(struct scratch *scratch, u64 address, u32 quick)
+WALK_INLINE void cache_add(struct scratch *scratch, u32 view_id, u64 address, u32 quick)
 {
 	struct cached_rule *set = scratch->cache[cache_set_number(address)];
 	u64 start = address - scratch->walk.row_before;
@@ -47,6 +47,5 @@ WALK_INLINE void cache_add(struct scratch *scratch, u64 address, u32 quick)
 #pragma unroll
 	for (int way = RULE_CACHE_WAYS - 1; way; way--)
 		set[way] = set[way - 1];
-	set[0] = (struct cached_rule){ start << CACHED_LENGTH_BITS | length, scratch->view.id,
-				       quick };
+	set[0] = (struct cached_rule){ start << CACHED_LENGTH_BITS | length, view_id, quick };
 }

@@ -46,22 +46,42 @@ WALK_INLINE void walk_push(struct walk *walk, u64 address)
 	push_frame((void *)walk - offsetof(struct scratch, walk), address, walk_position(walk));
 }
 
-/* Looks an address up in its table. Returns its QUICK word, now cached, or 0. */
+/*
+ * Looks an address up in its table. Returns its QUICK word, now cached, or 0. Known code lies
+ * elsewhere in each process, so its words are cached by their offset in the mapping.
+ */
 WALK_STAGE u32 quick_learn(walk_ref ref, u64 address);
 WALK_STAGE u32 quick_learn(walk_ref ref, u64 address)
 {
 	struct scratch *scratch = scratch_of(ref);
+
+	if (!scratch)
+		return 0;
+
+	u32 view_id = scratch->view.id;
+	u64 key = address;
+
+	if (!view_id && known_recall(scratch, address)) {
+		view_id = scratch->known.id;
+		key -= scratch->range.start;
+
+		u32 quick = cache_find(scratch, view_id, key);
+
+		if (quick)
+			return quick;
+	}
+
 	u32 found = walk_find(ref, address);
 	const struct rule *rule = found < FIND_FIRST_LOCATION ? NULL : arena_at(found);
 
-	if (!scratch || !rule || !rule_quick(rule, address))
+	if (!rule || !rule_quick(rule, address))
 		return 0;
 	if (rule->flags & RULE_PLT) { /* the word is not the whole row's */
 		scratch->walk.row_before = 0;
 		scratch->walk.row_left = 1;
 	}
-	if (scratch->view.id)
-		cache_add(scratch, address, rule->quick);
+	if (view_id)
+		cache_add(scratch, view_id, key, rule->quick);
 	return rule->quick;
 }
 
@@ -70,7 +90,7 @@ WALK_INLINE int quick_step(walk_ref ref, struct scratch *scratch)
 {
 	struct walk *walk = &scratch->walk;
 	u64 address = walk_address(walk);
-	u64 quick = cache_find(scratch, address) ?: quick_learn(ref, address);
+	u64 quick = cache_find(scratch, scratch->view.id, address) ?: quick_learn(ref, address);
 
 	if (!quick || walk->depth >= WALK_MAX_FRAMES)
 		return QUICK_DECLINED;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * What a runtime's walk works with. The walk runs before the native one, for parked samples too,
- * and reads the process's memory. It leaves words for its half in the recorder, notes for what need
+ * What a runtime's walk works with. It reads the process's memory, for parked samples too, before
+ * any native walk that needs it. It leaves words for its half in the recorder, notes for what need
  * be said only once, and bridges for the native walk.
  *
  * The walks are compiled for the host too, where record/runtimes/remote_walk.c stands in for BPF.

@@ -23,6 +23,7 @@ struct known_key {
 struct known_code {
 	struct known_key key;
 	struct view_range range; /* as for a mapping at address 0 */
+	u32 id; /* in place of a view's, for the cache of rules; these count down, and those up */
 };
 
 #define KNOWN_BITS 12

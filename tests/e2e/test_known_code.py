@@ -23,13 +23,13 @@ def install(name, *flags):
     os.truncate(name, 1 << 20)
 
 
-def again(commands, settle=True):
-    """Runs ./app, and then the commands while the recorder is stopped, so none gets a view."""
+def again(commands, settle=True, first="./app"):
+    """Runs `first`, and then the commands while the recorder is stopped, so none gets a view."""
     install("app")
     time.sleep(SETTLED * settle)
-    script = f"{'' if settle else 'touch app;'} ./app; read go; {commands}; echo done; read end"
+    script = f"{'' if settle else 'touch app;'} {first}; read go; {commands}; echo done; read end"
     with running("-e", "page-faults:u", "-c", 1, "sh", "-c", script) as recorder:
-        wait_for_samples(TOUCHES + 1)
+        wait_for_samples(first.count("./") * TOUCHES + 1)
         recorder.send_signal(signal.SIGSTOP)
         try:
             os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
@@ -49,6 +49,14 @@ def test_a_known_program_is_not_parked():
     recording = again("./app; ./app; ./app; ./app; ./app")
     assert touches(recording) == {CHAIN: 6 * TOUCHES} and not cuts()
     assert info()["replayed"] <= len(recording.samples) - 5 * TOUCHES
+
+
+def test_known_programs_with_other_frames_at_the_same_offsets_share_no_rules():
+    install("wide", "-DPAD=1024")
+    install("wider", "-DPAD=2048")
+    recording = again("./wide; ./wider; ./wide; ./wider", first="./wide; ./wider")
+    assert touches(recording) == {CHAIN: 6 * TOUCHES} and not cuts()
+    assert info()["replayed"] <= len(recording.samples) - 4 * TOUCHES
 
 
 def test_a_known_program_under_another_path_keeps_its_names():

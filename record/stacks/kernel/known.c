@@ -89,7 +89,7 @@ static void add_mapping(struct known *known, struct mapping mapping)
 	array_for_each(range, &ranges) {
 		if (range->table < FIND_FIRST_LOCATION)
 			continue;
-		*entry = (struct known_code){ key, *range };
+		*entry = (struct known_code){ key, *range, --known->last_id };
 		replace(known, number,
 			arena_store(&known->programs->arena, entry, sizeof(*entry), &error));
 	}

@@ -10,6 +10,7 @@ struct known {
 	u64 settled_before; /* by the wall clock; a file that was written later is not known */
 	u32 version;	    /* these two are as at the last known_add() */
 	u32 tables_loaded;
+	u32 last_id;
 	struct known_code entries[1 << KNOWN_BITS]; /* what the index leads to; or all zero */
 };
 
