@@ -74,7 +74,7 @@ def off_cpu():
         prefixes[f"perf -m {size} -e sched:sched_switch --call-graph dwarf"] = [
             *private_tracefs, "perf", "record", "--no-bpf-event", "-o", "bench.data", "-m", size,
             "-e", "sched:sched_switch", "--call-graph", "dwarf", "--"]
-    prefixes["perf --switch-events, with no stacks"] = perf("-m", "16M", "--switch-events")(4000)
+    prefixes["perfwalk, without --off-cpu"] = perfwalk()(4000)
     costs = interleave({label: functools.partial(cost, prefix, command)
                         for label, prefix in prefixes.items()}, 3 * ROUNDS)
     plain = costs.pop("none")

@@ -1,12 +1,15 @@
 """--off-cpu sees every switch of the recorded threads and no other, by either of its two ways."""
 import os
+import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import need, need_root, program
+from harness import need, need_root, program, run
+from live import running
 from recording import background, is_whole, record, record_for
 from waiting import read_waits
 
@@ -25,6 +28,17 @@ print(usage.ru_nvcsw + usage.ru_nivcsw)
 
 def on_one_cpu():
     return [need("taskset"), "-c", min(os.sched_getaffinity(0))]
+
+
+@both_ways
+def test_the_tracepoint_is_used_where_it_can_be(way):
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    with running("--off-cpu", *way, "sh", "-c", "echo; read end") as recorder:
+        recorder.stdout.readline()
+        held = run("sh", "-c", f"cat /proc/{recorder.pid}/fdinfo/*", status=None).stdout
+    assert "sched_waking" in held
+    assert ("sched_switch" in held) == (
+        not way and platform.machine() == "x86_64" and release >= (5, 15))
 
 
 @both_ways
