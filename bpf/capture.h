@@ -20,12 +20,11 @@ WALK_INLINE int leaf_only(struct scratch *scratch, int end)
 WALK_INLINE int capture_registers(struct scratch *scratch,
 				  const struct arch_context_regs *interrupted)
 {
-	struct task_facts facts;
+	const struct task_struct *task = current_task();
 
-	read_task_facts(&facts);
-	if (!settings.user_frames || (facts.flags & (PF_KTHREAD | PF_IO_WORKER)))
+	if (!settings.user_frames || (TASK_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER)))
 		return WALK_KERNEL_THREAD;
-	return facts.mm ? registers_load(scratch, interrupted) : WALK_IN_EXIT;
+	return TASK_READ(task, mm) ? registers_load(scratch, interrupted) : WALK_IN_EXIT;
 }
 
 WALK_INLINE bool reached_root(int end)

@@ -23,16 +23,14 @@ WALK_INLINE bool express_start(struct express_lane *lane, const struct arch_cont
 }
 
 /* Completes the next sample's head, and hands the sample over. */
-WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 period, u64 time,
-				 u64 kernel_words)
+WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 period, u64 time)
 {
 	struct express_sample *sample = express_head(lane);
-	u64 words = EXPRESS_HEAD_WORDS + sample->depth + kernel_words;
+	u64 words = EXPRESS_HEAD_WORDS + sample->depth + sample->kernel_words;
 	u64 used = lane->head - lane->tail, nothing = 0;
 
 	sample->event = event;
 	sample->period = period;
-	sample->kernel_words = kernel_words;
 	sample->time = time;
 	barrier();
 	*(volatile u64 *)&lane->head += words;
@@ -40,18 +38,26 @@ WALK_INLINE void express_publish(struct express_lane *lane, u64 event, u64 perio
 		bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), 0);
 }
 
-/* Puts the kernel's part behind the user frames. Returns its words, or 0 if it cannot. */
-WALK_INLINE u64 express_add_kernel(struct express_lane *lane, u64 ip, const u64 *frames, u64 depth)
+/* Walks, and puts the scratch space's kernel frames behind the user's. Returns whether it has. */
+WALK_INLINE bool express_fill(struct express_lane *lane, walk_ref ref,
+			      const struct scratch *scratch, u64 kernel_ip, u64 kernel_depth)
 {
+	if (!express_walk(ref))
+		return false;
+	if (!kernel_depth)
+		return true;
+
 	u64 next = lane->next;
 
 	OPAQUE(next);
-	OPAQUE(depth);
-	if (next > ARRAY_SIZE(lane->words) - EXPRESS_KERNEL_WORDS_MAX || depth > KERNEL_MAX_FRAMES)
-		return 0;
-	lane->words[next] = ip;
-	bpf_probe_read_kernel(lane->words + next + 1, depth * sizeof(u64), frames);
-	return 1 + depth;
+	OPAQUE(kernel_depth);
+	if (next > ARRAY_SIZE(lane->words) - EXPRESS_KERNEL_WORDS_MAX ||
+	    kernel_depth > KERNEL_MAX_FRAMES)
+		return false;
+	lane->words[next] = kernel_ip;
+	bpf_probe_read_kernel(lane->words + next + 1, kernel_depth * sizeof(u64), scratch->frames);
+	express_head(lane)->kernel_words = 1 + kernel_depth;
+	return true;
 }
 
 /*
@@ -62,17 +68,13 @@ WALK_INLINE bool express_sample(const struct bpf_perf_event_data *ctx, walk_ref 
 				const struct scratch *scratch, u64 event, u64 kernel_depth)
 {
 	struct express_lane *lane = express_lane_with_room(ref);
-	u64 words = 0;
 
 	if (!lane ||
 	    !(express_start(lane, &ctx->regs) ||
 	      (kernel_depth && express_start(lane, &scratch->regs))) ||
-	    !express_walk(ref))
+	    !express_fill(lane, ref, scratch, arch_pc(&ctx->regs), kernel_depth))
 		return false;
-	if (kernel_depth &&
-	    !(words = express_add_kernel(lane, arch_pc(&ctx->regs), scratch->frames, kernel_depth)))
-		return false;
-	express_publish(lane, event, ctx->sample_period, bpf_ktime_get_ns(), words);
+	express_publish(lane, event, ctx->sample_period, bpf_ktime_get_ns());
 	return true;
 }
 
@@ -80,14 +82,11 @@ WALK_INLINE bool express_sample(const struct bpf_perf_event_data *ctx, walk_ref 
 WALK_INLINE bool express_switch(walk_ref ref, const struct scratch *scratch, u64 now)
 {
 	struct express_lane *lane = express_lane_with_room(ref);
-	u64 kernel_depth = scratch->report.kernel_depth, words = 0;
 
-	if (!lane || !express_start(lane, &scratch->regs) || !express_walk(ref))
+	if (!lane || !express_start(lane, &scratch->regs) ||
+	    !express_fill(lane, ref, scratch, scratch->frames[0], scratch->report.kernel_depth))
 		return false;
-	if (kernel_depth &&
-	    !(words = express_add_kernel(lane, scratch->frames[0], scratch->frames, kernel_depth)))
-		return false;
-	express_publish(lane, REPORT_SWITCH, scratch->report.period, now, words);
+	express_publish(lane, REPORT_SWITCH, scratch->report.period, now);
 	return true;
 }
 
@@ -99,7 +98,7 @@ WALK_INLINE bool express_note(walk_ref ref, u64 event, u64 value, u64 now)
 	if (!lane)
 		return false;
 	*express_head(lane) = (struct express_sample){};
-	express_publish(lane, event, value, now, 0);
+	express_publish(lane, event, value, now);
 	return true;
 }
 #else

@@ -223,6 +223,7 @@ WALK_STAGE int express_walk(walk_ref ref)
 	if (REPEAT(express_steps(ref), EXPRESS_ROUNDS) != WALK_WHOLE)
 		return false;
 	sample->depth = lane->next - first;
+	sample->kernel_words = 0;
 	return true;
 }
 #endif

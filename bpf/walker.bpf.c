@@ -152,7 +152,7 @@ int on_exec(void *ctx)
 	struct command_report *report = tracking_has_current() ? array_at(&commands, 0) : NULL;
 	u64 size = report ? command_read(report) : 0;
 
-	if (report)
+	if (report) /* the current task is recorded */
 		awaits_exec = false;
 	if (size)
 		output_at_most(ctx, report, size, sizeof(*report), false);

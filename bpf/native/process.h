@@ -14,7 +14,6 @@
 struct task_facts {
 	const struct mm_struct *mm;
 	u64 exec_id;
-	u32 flags;
 	u32 tgid;
 	u32 exec_pages;
 	u64 stack_top;
@@ -30,7 +29,6 @@ WALK_INLINE void read_task_facts(struct task_facts *facts)
 	*facts = (struct task_facts){
 		.mm = mm,
 		.exec_id = TASK_READ(task, self_exec_id),
-		.flags = TASK_READ(task, flags),
 		.tgid = TASK_READ(task, tgid),
 		.exec_pages = TASK_READ(mm, exec_vm),
 		.stack_top = TASK_READ(mm, start_stack),

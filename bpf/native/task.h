@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Reading a task, and what it points to, with plain loads where the kernel allows them (from Linux
- * 5.11). A helper call for each field costs about as much as walking a frame.
+ * 5.11). A helper call for each field costs far more.
  */
 #pragma once
 

@@ -61,7 +61,7 @@ WALK_STAGE u32 quick_learn(walk_ref ref, u64 address)
 	u32 view_id = scratch->view.id;
 	u64 key = address;
 
-	if (!view_id && known_recall(scratch, address)) {
+	if (__builtin_expect(!view_id, false) && known_recall(scratch, address)) {
 		view_id = scratch->known.id;
 		key -= scratch->range.start;
 

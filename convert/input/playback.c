@@ -30,7 +30,7 @@ static void type_sample(struct playback *playback)
 
 	sample_decode(playback->recording, stored, fields);
 
-	/* Clearing it costs as much as decoding, and the last sample has set the same fields. */
+	/* Clearing it is slow, and the last sample has set the same fields. */
 	if (record->type != PERF_RECORD_SAMPLE)
 		record->sample = (struct sample){};
 	record->type = PERF_RECORD_SAMPLE;

@@ -28,11 +28,13 @@ static void *inflate_one(Elf *elf, Elf_Scn *section, u64 *size)
 		return NULL;
 
 	struct cursor packed = cursor_over(raw->d_buf, raw->d_size);
-	auto_free void *bytes = mem_resize(NULL, header.ch_size, 1);
+	auto_free void *bytes = malloc(header.ch_size); /* a damaged size must not be fatal */
 
 	*size = header.ch_size;
 	cursor_bytes(&packed, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
-	return inflate_exactly(header.ch_type, packed, bytes, *size) ? take_pointer(bytes) : NULL;
+	return bytes && inflate_exactly(header.ch_type, packed, bytes, *size) ?
+		       take_pointer(bytes) :
+		       NULL;
 }
 
 /* libdw asks for the raw data from elfutils 0.190, and before that for the converted. */

@@ -186,7 +186,7 @@ bool sample_decode(const struct recording *recording, const struct file_record *
 	struct cursor body = record_body(recording, record);
 	u64 type = attr->sample_type;
 
-	/* Each field is set once: clearing them all first would cost as much as all the rest. */
+	/* Each field is set once: clearing them all first would take a third of the time. */
 	read_fixed_fields(&body, attr, sample);
 	sample->counters = type & PERF_SAMPLE_READ ? read_counters(&body, attr->read_format) : NONE;
 	sample->chain_field = body;
