@@ -57,7 +57,8 @@ WALK_INLINE int registers_load(struct scratch *scratch, const struct arch_contex
 	*saved = (u64)task_registers(task);
 	if (!arch_read_saved_regs(&scratch->regs, scratch->walk.next, *saved, interrupted))
 		return WALK_IN_TRANSIT;
-	if (interrupted && may_hit_probes(task) && !arch_mend_probed_regs(&scratch->regs, interrupted))
+	if (interrupted && may_hit_probes(task) &&
+	    !arch_mend_probed_regs(&scratch->regs, interrupted))
 		return WALK_IN_TRANSIT;
 
 	/* Workers that the kernel starts inside a process have these cleared. */
