@@ -3,6 +3,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -57,6 +58,12 @@ def gated(command, *options, **keywords):
 def run_gated(recorder):
     print(file=recorder.stdin, flush=True)
     assert recorder.stdout.readline() == "done\n"
+
+
+def bpf_objects(pid):
+    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    return {(kind, number) for text in texts
+            for kind, number in re.findall(r"^(prog|map|link)_id:\s*(\d+)", text, re.M)}
 
 
 def thread_named(pid, name):

@@ -11,7 +11,7 @@ import pytest
 
 from counting import EVERY_FAULT, counted
 from harness import need, need_root, perfwalk, program, run
-from live import info, running, wait_for_samples
+from live import bpf_objects, info, running, wait_for_samples
 from recording import background, read_samples, record, record_command, wait_until
 from viewers import hotspot_sample_count, samply_sample_count
 
@@ -108,12 +108,6 @@ def test_file_size_limit():
                        prefix=[need("prlimit"), "--fsize=4000000"])
     assert "File too large" in recording.stderr
     assert_counts_up_to(4000000)
-
-
-def bpf_objects(pid):
-    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
-    return {(kind, number) for text in texts
-            for kind, number in re.findall(r"^(prog|map|link)_id:\s*(\d+)", text, re.M)}
 
 
 def test_nothing_stays_loaded_after_a_kill():
