@@ -139,10 +139,11 @@ static void fill_draft(const struct flame_builder *builder, const struct draft *
 	struct location_stack stack = profile_stack(profile, total->stack);
 	int step = builder->style & FLAME_INVERTED ? -1 : 1;
 	u32 *at = step > 0 ? draft->labels : draft->labels + draft->depth - 1;
+	size_t size = stack.depth * sizeof(u32);
 
-	if (draft->labels == stack.locations) {
+	if (size && draft->labels == stack.locations) {
 		copy->size = 0;
-		buffer_put(copy, stack.locations, stack.depth * sizeof(u32));
+		buffer_put(copy, stack.locations, size);
 		stack.locations = (const u32 *)copy->data;
 	}
 	*at = builder->by_comm[total->comm];
