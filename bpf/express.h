@@ -105,5 +105,5 @@ WALK_INLINE bool express_note(walk_ref ref, u64 event, u64 value, u64 now)
 /* Publishing a sample relies on stores being seen in order, and BPF has no barrier for that. */
 #define express_sample(ctx, ref, scratch, event, kernel_depth) false
 #define express_switch(ref, scratch, now) false
-#define express_note(ref, event, value, now) false
+#define express_note(ref, event, value, now) ((void)(now), false)
 #endif
