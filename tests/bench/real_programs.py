@@ -95,6 +95,64 @@ static void work(long round) {
 }
 """
 
+LIBXML2 = r"""
+#include <libxml/parser.h>
+#include <libxml/xpath.h>
+static char text[1 << 15];
+static void prepare(void) {
+    int at = sprintf(text, "<shop>");
+    for (int i = 0; i < 100; i++)
+        at += sprintf(text + at, "<item id='%d'><name>n%x &amp; co</name><price>%d</price>"
+            "<tags><tag>t%d</tag><tag>u%d</tag></tags></item>", i, i * 40503, i * 37 % 101,
+            i % 7, i % 11);
+    sprintf(text + at, "</shop>");
+}
+static void work(long round) {
+    char query[99];
+    xmlChar *saved;
+    int size;
+    xmlDoc *document = xmlReadDoc(text, 0, 0, 0);
+    xmlXPathContext *context = xmlXPathNewContext(document);
+    sprintf(query, "sum(//item[price > %ld and contains(tags, 't3')]/price)", round % 100);
+    xmlXPathObject *sum = xmlXPathEval(query, context);
+    if (!document || !sum)
+        abort();
+    xmlDocDumpMemory(document, &saved, &size);
+    xmlFree(saved);
+    xmlXPathFreeObject(sum);
+    xmlXPathFreeContext(context);
+    xmlFreeDoc(document);
+}
+"""
+
+GLPK = r"""
+#include "glpk.h"
+static void prepare(void) { glp_term_out(GLP_OFF); }
+static void work(long round) {
+    glp_prob *problem = glp_create_prob();
+    int rows[9];
+    double values[9];
+    unsigned x = round;
+    glp_set_obj_dir(problem, GLP_MAX);
+    glp_add_rows(problem, 80);
+    glp_add_cols(problem, 120);
+    for (int row = 1; row <= 80; row++)
+        glp_set_row_bnds(problem, row, GLP_UP, 0, 100 + row);
+    for (int column = 1; column <= 120; column++) {
+        for (int i = 1; i <= 8; i++) {
+            rows[i] = 10 * i - ((x = x * 1103515245 + 12345) >> 16) % 10;
+            values[i] = 1 + (x >> 27);
+        }
+        glp_set_mat_col(problem, column, 8, rows, values);
+        glp_set_col_bnds(problem, column, GLP_LO, 0, 0);
+        glp_set_obj_coef(problem, column, 10 + column % 5);
+    }
+    if (glp_simplex(problem, 0) || glp_get_status(problem) != GLP_OPT)
+        abort();
+    glp_delete_prob(problem);
+}
+"""
+
 MAIN = """
 int main(int argc, char **argv) {
     long round = 0;
@@ -159,4 +217,23 @@ def tcc():
                  f'-DINPUT="{unpacked("lua5.4")}/src/lparser.c"', folder / "libtcc.c"]
 
 
-REAL_PROGRAMS = {"SQLite": sqlite, "Lua": lua, "bzip2": bzip2, "Duktape": duktape, "TinyCC": tcc}
+def libxml2():
+    folder = unpacked("libxml2")
+    if not (folder / "config.h").exists():
+        run("./configure", "--with-minimum", "--with-tree", "--with-xpath", "--with-output",
+            "--without-lzma", "--without-zlib", cwd=folder, timeout=600)
+    parts = ("SAX2 buf chvalid dict encoding entities error globals hash list parser "
+             "parserInternals threads tree uri valid xmlIO xmlmemory xmlsave xmlstring xpath")
+    return LIBXML2, [f"-I{folder}", f"-I{folder}/include",
+                     *(folder / f"{part}.c" for part in parts.split())]
+
+
+def glpk():
+    folder = unpacked("glpk") / "src"
+    parts = sorted(path for path in folder.iterdir() if path.is_dir())
+    return GLPK, [*(f"-I{path}" for path in (folder, *parts)),
+                  *(path for path in sorted(folder.glob("*/*.c")) if path.stem != "main")]
+
+
+REAL_PROGRAMS = {"SQLite": sqlite, "Lua": lua, "bzip2": bzip2, "Duktape": duktape, "TinyCC": tcc,
+                 "libxml2": libxml2, "GLPK": glpk}
