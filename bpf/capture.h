@@ -27,11 +27,6 @@ WALK_INLINE int capture_registers(struct scratch *scratch,
 	return TASK_READ(task, mm) ? registers_load(scratch, interrupted) : WALK_IN_EXIT;
 }
 
-WALK_INLINE bool reached_root(int end)
-{
-	return end == WALK_WHOLE || end == WALK_WHOLE_GUESSED;
-}
-
 WALK_INLINE void capture_scripts(walk_ref ref, const struct scratch *scratch, u32 runtimes)
 {
 	if (settings.script_frames && runtimes && !arch_is_32_bit(&scratch->regs))
@@ -55,7 +50,7 @@ WALK_INLINE int capture_without_view(walk_ref ref, struct scratch *scratch)
 
 	int end = known_begin(ref) ? unwind(ref) : leaf_only(scratch, WALK_WANTS_TABLE);
 
-	if (!reached_root(end))
+	if (!walk_is_whole(end))
 		capture_scripts(ref, scratch, RUNTIMES_UNKNOWN);
 	return end;
 }
@@ -92,7 +87,7 @@ WALK_INLINE int capture_at(walk_ref ref, struct scratch *scratch,
 		scratch->report.stamp = 0;
 
 	/* Known code has served. The report asks for a view, but that can wait. */
-	if (reached_root(end))
+	if (walk_is_whole(end))
 		return end;
 
 	bool in_nmi = interrupted && should_park_later((const void *)interrupted);

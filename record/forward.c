@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "format/base/files.h"
 #include "format/base/map.h"
 #include "format/base/memory.h"
 #include "format/base/version.h"
@@ -52,8 +53,7 @@ static bool is_this_program(const char *path)
 {
 	struct stat ours, theirs;
 
-	return !stat("/proc/self/exe", &ours) && !stat(path, &theirs) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	return !stat("/proc/self/exe", &ours) && !stat(path, &theirs) && same_file(&ours, &theirs);
 }
 
 static char *candidate(unsigned nth)

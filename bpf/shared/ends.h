@@ -2,6 +2,8 @@
 /* Why a walk ended. Recordings store these numbers: add at the end, and never renumber. */
 #pragma once
 
+#include <stdbool.h>
+
 enum walk_end {
 	WALK_WHOLE,	       /* reached a root, by CFI alone */
 	WALK_WHOLE_GUESSED,    /* reached a root, with at least one checked guess on the way */
@@ -26,3 +28,8 @@ enum walk_end {
 	WALK_PROBED, /* a probe has displaced an address, and only BPF could have asked for it */
 	WALK_END_COUNT,
 };
+
+static inline bool walk_is_whole(int end)
+{
+	return end == WALK_WHOLE || end == WALK_WHOLE_GUESSED;
+}

@@ -11,6 +11,7 @@
 #include "convert/archive/pack.h"
 #include "convert/archive/unpack.h"
 #include "convert/input/playback.h"
+#include "format/base/files.h"
 #include "format/console/console.h"
 #include "format/profile/resolver.h"
 
@@ -33,7 +34,7 @@ static int open_input(const struct create_options *options, struct error *error)
 				 options->input);
 	if (stat(options->output, &out))
 		return take_fd(&fd);
-	if (in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+	if (same_file(&in, &out))
 		return error_set(error, "%s is the input; name another output", options->output);
 	if (!S_ISREG(out.st_mode))
 		return error_set(error, "%s is not a regular file; name another output",

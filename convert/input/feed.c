@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "convert/input/idlers.h"
+#include "format/base/files.h"
 #include "format/base/text.h"
 #include "format/console/console.h"
 
@@ -37,11 +38,6 @@ static void add_path(struct feed *feed, const char *path)
 		    pieces.gl_pathv[0]);
 	for (size_t i = 0; i < pieces.gl_pathc; i++)
 		array_push(&feed->paths, mem_strdup(pieces.gl_pathv[i]));
-}
-
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static int open_input(struct feed *feed, const char *path, struct error *error)

@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <zlib.h>
 
+#include "format/base/files.h"
+
 /* Twice as fast as zlib's default, for a tenth more bytes. */
 #define GZIP_LEVEL 3
 
@@ -63,11 +65,6 @@ static int open_beside(struct output_file *output, mode_t mode)
 	if (fd < 0)
 		forget_temporary(output);
 	return fd;
-}
-
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 int output_file_open(struct output_file *output, const char *path, enum output_file_access allowed,

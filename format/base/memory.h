@@ -38,13 +38,12 @@ void *mem_grow(void *items, size_t *capacity, size_t count, size_t size)
 		 mem_grow((array)->items, &(array)->capacity, room, sizeof(*(array)->items)))
 
 /* Appends an element; the rest of the arguments are an expression of the element's type. */
-#define array_push(array, ...)                                                                  \
-	do {                                                                                    \
-		if ((array)->count == (array)->capacity)                                        \
-			(array)->items = mem_grow((array)->items, &(array)->capacity,           \
-						  (array)->count + 1, sizeof(*(array)->items)); \
-		(array)->items[(array)->count] = (__VA_ARGS__);                                 \
-		(array)->count++;                                                               \
+#define array_push(array, ...)                                    \
+	do {                                                      \
+		if ((array)->count == (array)->capacity)          \
+			array_reserve(array, (array)->count + 1); \
+		(array)->items[(array)->count] = (__VA_ARGS__);   \
+		(array)->count++;                                 \
 	} while (0)
 
 /* Declares `item`, a pointer to each element in turn. */

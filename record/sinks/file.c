@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "format/base/files.h"
 #include "format/perf/encode.h"
 #include "format/perf/private.h"
 #include "format/perf/writer.h"
@@ -50,7 +51,7 @@ static int lock_existing(const char *path, int *fd, struct error *error)
 
 	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	if (*fd < 0 || (lock(*fd) && !fstat(*fd, &locked) && !stat(path, &named) &&
-			locked.st_ino == named.st_ino))
+			same_file(&locked, &named)))
 		return 0;
 	return in_use(path, error);
 }

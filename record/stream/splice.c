@@ -93,7 +93,7 @@ static void put_by_hosts(struct pass *pass)
 {
 	const struct user_chain *native = pass->native;
 	const struct script_stack *script = &native->script;
-	bool whole = native->end == WALK_WHOLE || native->end == WALK_WHOLE_GUESSED;
+	bool whole = walk_is_whole(native->end);
 	u32 hosts = 0, host = next_host(native, 0);
 
 	for (u32 i = host; i < native->depth; i = next_host(native, i + 1))

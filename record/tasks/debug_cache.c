@@ -10,6 +10,7 @@
 #include "format/elf/image.h"
 #include "format/elf/likeness.h"
 #include "format/base/clock.h"
+#include "format/base/files.h"
 #include "format/base/memory.h"
 #include "format/console/console.h"
 #include "record/tasks/locate.h"
@@ -79,11 +80,6 @@ static int copy_into_place(const struct store *store, const char *target)
 	return failure;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* Whether a copy with the file's build-id is of something else. Those in /proc have no size. */
 static bool is_another_program(const struct store *store, const char *copy)
 {
@@ -103,7 +99,7 @@ static bool is_another_program(const struct store *store, const char *copy)
 /* Whether a copy at the file's own path can be trusted without reading it. */
 static bool is_current(const struct store *store, const struct stat *copy)
 {
-	return is_same_file(copy, &store->status) ||
+	return same_file(copy, &store->status) ||
 	       (copy->st_size == store->status.st_size &&
 		clock_nanoseconds(&copy->st_ctim) > clock_nanoseconds(&store->status.st_ctim));
 }
@@ -115,7 +111,7 @@ static int put_file(struct store *store, const char *file, const char *twin)
 	bool present = !stat(file, &own), has_twin = !stat(twin, &other);
 	bool outdated = present && !is_current(store, &own) && is_another_program(store, file);
 
-	store->clashes = outdated || (has_twin && !(present && is_same_file(&own, &other)) &&
+	store->clashes = outdated || (has_twin && !(present && same_file(&own, &other)) &&
 				      is_another_program(store, twin));
 	if (present && !outdated)
 		return 0;

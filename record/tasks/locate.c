@@ -12,6 +12,7 @@
 
 #include "format/elf/image.h"
 #include "format/base/clock.h"
+#include "format/base/files.h"
 #include "format/base/memory.h"
 #include "record/system/machine.h"
 
@@ -128,11 +129,6 @@ bool locate_mapped_file(const struct sighting *sighting, const struct stat *know
 	}
 	errno = code;
 	return false;
-}
-
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 bool locate_same_contents(const struct stat *a, const struct stat *b)

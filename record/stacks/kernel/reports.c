@@ -177,8 +177,7 @@ static struct user_stack *follow_report(struct reports *reports, struct record *
 	const struct walk_report *report = (const void *)record->sample.capture.at;
 
 	cut_if_outdated(reports, &record->sample.user, report->view_id, owner->code);
-	if (!report->view_id && !report->parked &&
-	    (report->end == WALK_WHOLE || report->end == WALK_WHOLE_GUESSED))
+	if (!report->view_id && !report->parked && walk_is_whole(report->end))
 		follow_known_code(&record->sample.user, owner);
 	if (report->stamp && !owner->uncertain)
 		views_request(&reports->views, record->who.pid, report);
