@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "convert/out/flame.h"
 
+#include "convert/out/drafts.h"
 #include "format/base/huge.h"
 #include "format/base/parallel.h"
 #include "format/base/text.h"
 
 #define PART_ROWS_MIN 4096
-#define INSERTION_MAX 32
 
 /* Something that needs a label, and where to put the label's number. */
 struct use {
@@ -14,22 +14,14 @@ struct use {
 	u32 *number;
 };
 
-/* The row of one total, before those that read the same are merged. */
-struct draft {
-	u64 key; /* some of its labels, so that sorting seldom leaves the array */
-	u32 *labels;
-	u32 depth;
-	u32 total;
-};
-
 struct flame_builder {
 	struct flame *flame;
 	struct profile *profile;
 	enum flame_style style;
-	u32 *by_frame; /* labels */
+	u32 *by_frame;	  /* labels */
+	u32 *by_location; /* that of its first frame; indexed as the spans are */
 	u32 *by_comm;
-	u32 label_bits; /* hold any label + 1 */
-	ARRAY(struct draft) drafts;
+	struct drafts drafts;
 };
 
 static int compare_uses(const void *left, const void *right)
@@ -80,7 +72,11 @@ static void number_labels(struct flame_builder *builder)
 		*use->number = flame->labels.count - 1;
 	}
 	array_deinit(&uses);
-	builder->label_bits = 64 - __builtin_clzll(flame->labels.count | 1);
+	builder->by_location = mem_zalloc(frames->spans.count * sizeof(u32));
+	array_for_each(span, &frames->spans) {
+		if (span->count)
+			builder->by_location[span - frames->spans.items] = by_frame[span->first];
+	}
 }
 
 /* By stack: whether several totals have it. The caller frees that. */
@@ -147,6 +143,13 @@ static void fill_draft(const struct flame_builder *builder, const struct draft *
 		stack.locations = (const u32 *)copy->data;
 	}
 	*at = builder->by_comm[total->comm];
+	if (draft->depth == 1 + stack.depth) {
+		const u32 *by_location = builder->by_location;
+
+		while (stack.depth--)
+			*(at += step) = by_location[(u32)(stack.locations[stack.depth] + 1)];
+		return;
+	}
 	while (stack.depth--) {
 		struct frame_span span = spans[(u32)(stack.locations[stack.depth] + 1)];
 
@@ -156,152 +159,39 @@ static void fill_draft(const struct flame_builder *builder, const struct draft *
 	}
 }
 
-static int compare_from(const struct draft *a, const struct draft *b, u32 level)
+static void fill_drafts(void *context, u32 part __attribute__((unused)), size_t from, size_t to)
 {
-	for (u32 shared = min_u64(a->depth, b->depth); level < shared; level++) {
-		if (a->labels[level] != b->labels[level])
-			return a->labels[level] < b->labels[level] ? -1 : 1;
-	}
-	return compare_u64(a->depth, b->depth);
-}
-
-/* A radix sort from the highest bits that differ. `spare` has room for as many. */
-static void sort_by_key(struct draft *drafts, struct draft *spare, size_t count)
-{
-	u64 differing = 0;
-
-	if (count <= INSERTION_MAX) {
-		for (size_t i = 1; i < count; i++) {
-			struct draft moved = drafts[i];
-			size_t at = i;
-
-			for (; at && drafts[at - 1].key > moved.key; at--)
-				drafts[at] = drafts[at - 1];
-			drafts[at] = moved;
-		}
-		return;
-	}
-	for (size_t i = 1; i < count; i++)
-		differing |= drafts[i].key ^ drafts[0].key;
-	if (!differing)
-		return;
-
-	u32 shift = 56 - min_u64(__builtin_clzll(differing), 56), ends[257] = {};
-
-	for (size_t i = 0; i < count; i++)
-		ends[(u8)(drafts[i].key >> shift) + 1]++;
-	for (u32 digit = 1; digit < 256; digit++)
-		ends[digit] += ends[digit - 1];
-	for (size_t i = 0; i < count; i++)
-		spare[ends[(u8)(drafts[i].key >> shift)]++] = drafts[i];
-	memcpy(drafts, spare, count * sizeof(*drafts));
-	for (u32 digit = 0, from = 0; digit < 256; from = ends[digit++]) {
-		if (ends[digit] - from > 1)
-			sort_by_key(drafts + from, spare, ends[digit] - from);
-	}
-}
-
-/* Sorts by the labels that fit in a key, and then each run of equal keys by the next ones. */
-static void sort_drafts(struct draft *drafts, struct draft *spare, size_t count, u32 level,
-			u32 bits)
-{
-	u32 width = 64 / bits;
-
-	while (count > 1) {
-		struct draft *longest = NULL;
-		size_t longest_count = 0;
-
-		for (struct draft *draft = drafts; draft < drafts + count; draft++) {
-			u64 key = 0;
-
-			if (draft + FLAME_AHEAD < drafts + count)
-				__builtin_prefetch(draft[FLAME_AHEAD].labels + level);
-			for (u32 i = level; i < level + width; i++)
-				key = key << bits | (i < draft->depth ? draft->labels[i] + 1 : 0);
-			draft->key = key;
-		}
-		sort_by_key(drafts, spare, count);
-		level += width;
-		for (size_t from = 0, to = 1; from < count; from = to++) {
-			while (to < count && drafts[to].key == drafts[from].key)
-				to++;
-			if (drafts[from].depth < level)
-				continue;
-
-			/* The longest run waits for the loop, which bounds the recursion. */
-			struct draft *run = drafts + from;
-			size_t run_count = to - from;
-
-			if (run_count > longest_count) {
-				run = longest;
-				run_count = longest_count;
-				longest = drafts + from;
-				longest_count = to - from;
-			}
-			sort_drafts(run, spare, run_count, level, bits);
-		}
-		drafts = longest;
-		count = longest_count;
-	}
-}
-
-static void fill_and_sort(void *context, u32 part __attribute__((unused)), size_t from, size_t to)
-{
-	struct flame_builder *builder = context;
-	auto_free struct draft *spare = mem_resize(NULL, to - from + 1, sizeof(*spare));
+	const struct flame_builder *builder = context;
 	auto_buffer struct buffer copy = {};
 
 	for (size_t i = from; i < to; i++)
 		fill_draft(builder, &builder->drafts.items[i], &copy);
-	if (from < to)
-		sort_drafts(builder->drafts.items + from, spare, to - from, 0, builder->label_bits);
 }
 
-static void add_row(struct flame_builder *builder, const struct draft *draft)
+/* A row is made by the part that has its first draft. */
+static void make_rows(void *context, u32 part __attribute__((unused)), size_t from, size_t to)
 {
-	struct flame *flame = builder->flame;
-	const struct flame_row *rows = flame->rows.items;
-	size_t count = flame->rows.count;
-	u64 weight = builder->profile->totals.items[draft->total].weight;
-
-	if (!count || rows[count - 1].depth != draft->depth ||
-	    memcmp(rows[count - 1].labels, draft->labels, draft->depth * sizeof(u32)) != 0)
-		array_push(&flame->rows,
-			   (struct flame_row){ draft->labels, .depth = draft->depth });
-	flame->rows.items[flame->rows.count - 1].weight += weight;
-	flame->row_by_total[draft->total] = flame->rows.count - 1;
-	flame->weight += weight;
-}
-
-static void merge_parts(struct flame_builder *builder, u32 parts)
-{
+	const struct flame_builder *builder = context;
 	const struct draft *drafts = builder->drafts.items;
-	size_t count = builder->drafts.count, next[PARALLEL_PARTS_MAX], end[PARALLEL_PARTS_MAX];
+	const struct total *totals = builder->profile->totals.items;
+	struct flame *flame = builder->flame;
+	size_t count = builder->drafts.count, at = from;
+	u64 weight = 0;
 
-	for (u32 part = 0; part < parts; part++) {
-		next[part] = parallel_start(count, parts, part);
-		end[part] = parallel_start(count, parts, part + 1);
+	while (at && at < to && drafts[at].row == drafts[at - 1].row)
+		at++;
+	while (at < to) {
+		struct flame_row row = { drafts[at].labels, .depth = drafts[at].depth };
+		u64 number = drafts[at].row;
+
+		for (; at < count && drafts[at].row == number; at++) {
+			row.weight += totals[drafts[at].total].weight;
+			flame->row_by_total[drafts[at].total] = number;
+		}
+		flame->rows.items[number] = row;
+		weight += row.weight;
 	}
-	while (count && parts) {
-		u32 least = 0;
-
-		for (u32 part = 1; part < parts; part++) {
-			if (compare_from(&drafts[next[part]], &drafts[next[least]], 0) < 0)
-				least = part;
-		}
-		if (next[least] + FLAME_AHEAD < end[least]) {
-			const struct draft *soon = &drafts[next[least] + FLAME_AHEAD];
-
-			flame_prefetch(soon->labels, soon->depth);
-			__builtin_prefetch(&builder->profile->totals.items[soon->total].weight);
-			__builtin_prefetch(&builder->flame->row_by_total[soon->total]);
-		}
-		add_row(builder, &drafts[next[least]++]);
-		if (next[least] == end[least]) {
-			next[least] = next[--parts];
-			end[least] = end[parts];
-		}
-	}
+	__atomic_fetch_add(&flame->weight, weight, __ATOMIC_RELAXED);
 }
 
 void flame_init(struct flame *flame, struct profile *profile, u32 series, enum flame_style style)
@@ -314,11 +204,13 @@ void flame_init(struct flame *flame, struct profile *profile, u32 series, enum f
 
 	u32 parts = parallel_parts(builder.drafts.count, PART_ROWS_MIN);
 
-	parallel_run(builder.drafts.count, parts, fill_and_sort, &builder);
-	array_reserve(&flame->rows, builder.drafts.count);
-	merge_parts(&builder, parts);
+	parallel_run(builder.drafts.count, parts, fill_drafts, &builder);
+	flame->rows.count = drafts_sort(&builder.drafts, flame->labels.count, parts);
+	array_reserve(&flame->rows, flame->rows.count);
+	parallel_run(builder.drafts.count, parts, make_rows, &builder);
 	array_deinit(&builder.drafts);
 	free(builder.by_frame);
+	free(builder.by_location);
 	free(builder.by_comm);
 }
 

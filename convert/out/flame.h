@@ -43,13 +43,3 @@ void flame_deinit(struct flame *flame);
 
 /* As CSS has it. A name has the same colour wherever it appears. */
 void flame_put_colour(struct buffer *out, struct flame_label label);
-
-/* Rows that are neighbours lie anywhere in memory, so loops ask for them this many ahead. */
-#define FLAME_AHEAD 8
-
-static inline void flame_prefetch(const u32 *labels, u32 depth)
-{
-	__builtin_prefetch(labels);
-	__builtin_prefetch(labels + depth / 2);
-	__builtin_prefetch(labels + depth - 1);
-}

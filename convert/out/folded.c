@@ -1,20 +1,27 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* One line a stack: the thread and the frames with semicolons between, a space, and the weight. */
+#include "convert/out/drafts.h"
 #include "convert/out/flame.h"
 #include "convert/out/formats.h"
 #include "format/base/parallel.h"
 #include "format/base/text.h"
 
-#define COPY_BYTES 32	     /* text is copied in whole steps of this, so buffers have slack */
-#define PART_BYTES (2 << 20) /* of lines that one thread makes at a time */
+#define COPY_BYTES 32		/* text is copied in whole steps of this, so buffers have slack */
+#define PIECE_LABELS (32 << 10) /* that one thread makes into lines at a time */
+
+struct piece {
+	const struct flame_row *from;
+	const struct flame_row *to;
+	struct buffer lines;
+};
 
 struct folded {
 	struct flame flame;
+	struct output_file *output;
 	struct buffer texts; /* each label's, with its semicolon */
 	size_t *starts;	     /* in `texts`, by label */
-	size_t longest;	     /* of those texts */
-	size_t first_row;    /* of those that are being made into lines */
-	struct buffer lines[PARALLEL_PARTS_MAX];
+	size_t next_row;
+	struct piece pieces[PARALLEL_PARTS_MAX];
 };
 
 /* The format has no escapes, so a semicolon in a name becomes a colon. */
@@ -35,11 +42,18 @@ static void put_line(const struct folded *folded, struct buffer *out, const stru
 	const u32 *end = row->labels + row->depth;
 	const size_t *starts = folded->starts;
 	const u8 *texts = folded->texts.data;
-	u8 *to = buffer_extend(out, row->depth * folded->longest + COPY_BYTES);
+	u8 *to = buffer_extend(out, 0);
+	size_t room = out->capacity - out->size;
 
 	for (const u32 *label = row->labels; label < end; label++) {
 		size_t start = starts[*label], length = starts[*label + 1] - start, done = 0;
 
+		if (length + COPY_BYTES > room) {
+			out->size = to - out->data;
+			to = buffer_extend(out, length + COPY_BYTES);
+			room = out->data + out->capacity - to;
+		}
+		room -= length;
 		do
 			memcpy(to + done, texts + start + done, COPY_BYTES);
 		while ((done += COPY_BYTES) < length);
@@ -51,45 +65,48 @@ static void put_line(const struct folded *folded, struct buffer *out, const stru
 	buffer_put_u8(out, '\n');
 }
 
-static void put_lines(void *context, u32 part, size_t from, size_t to)
+static bool take_rows(void *context, u32 part)
 {
 	struct folded *folded = context;
-	const struct flame_row *rows = folded->flame.rows.items + folded->first_row;
-	struct buffer lines = folded->lines[part]; /* a copy, for neighbours share a cache line */
+	const struct flame_row *rows = folded->flame.rows.items;
+	size_t from = folded->next_row, to = from;
 
-	lines.size = 0;
-	for (size_t i = from; i < to; i++) {
-		if (i + FLAME_AHEAD < to)
-			flame_prefetch(rows[i + FLAME_AHEAD].labels, rows[i + FLAME_AHEAD].depth);
-		put_line(folded, &lines, &rows[i]);
-	}
-	folded->lines[part] = lines;
+	if (from == folded->flame.rows.count)
+		return false;
+	for (size_t labels = 0; labels < PIECE_LABELS && to < folded->flame.rows.count; to++)
+		labels += rows[to].depth;
+	folded->pieces[part].from = rows + from;
+	folded->pieces[part].to = rows + to;
+	folded->next_row = to;
+	return true;
 }
 
-/* The rows go in rounds, each of about as many as would have filled the parts in the last. */
-static void put_rows(struct folded *folded, struct output_file *output)
+static void make_lines(void *context, u32 part)
 {
-	size_t count = folded->flame.rows.count, round = 64;
-	u32 parts = parallel_parts(count, 4096);
+	struct folded *folded = context;
+	struct piece piece = folded->pieces[part]; /* a copy, for neighbours share a cache line */
 
-	while (folded->first_row < count && !output->failure) {
-		size_t bytes = 1;
-
-		round = min_u64(round, count - folded->first_row);
-		parallel_run(round, parts, put_lines, folded);
-		for (u32 part = 0; part < parts; part++) {
-			output_file_write(output, &folded->lines[part]);
-			bytes += folded->lines[part].size;
-		}
-		folded->first_row += round;
-		round = min_u64(round * parts * PART_BYTES / bytes + 1, 8 * round);
+	piece.lines.size = 0;
+	for (const struct flame_row *row = piece.from; row < piece.to; row++) {
+		if (piece.to - row > LABELS_AHEAD)
+			labels_prefetch(row[LABELS_AHEAD].labels, row[LABELS_AHEAD].depth);
+		put_line(folded, &piece.lines, row);
 	}
+	folded->pieces[part] = piece;
+}
+
+static bool write_lines(void *context, u32 part)
+{
+	struct folded *folded = context;
+
+	output_file_write(folded->output, &folded->pieces[part].lines);
+	return !folded->output->failure;
 }
 
 int folded_write(struct conversion *conversion, struct error *error)
 {
 	struct profile *profile = &conversion->feed.profile;
-	struct folded folded = {};
+	struct folded folded = { .output = conversion->output };
 	struct flame *flame = &folded.flame;
 
 	format_collect_totals(conversion);
@@ -99,12 +116,12 @@ int folded_write(struct conversion *conversion, struct error *error)
 	for (size_t i = 0; i < flame->labels.count; i++) {
 		put_label(&folded.texts, flame->labels.items[i].name);
 		folded.starts[i + 1] = folded.texts.size;
-		folded.longest = max_u64(folded.longest, folded.texts.size - folded.starts[i]);
 	}
 	buffer_put_zeros(&folded.texts, COPY_BYTES);
-	put_rows(&folded, conversion->output);
+	parallel_stream_run(&(struct parallel_stream){ take_rows, make_lines, write_lines },
+			    parallel_parts(flame->rows.count, 4096), &folded);
 	for (u32 part = 0; part < PARALLEL_PARTS_MAX; part++)
-		buffer_deinit(&folded.lines[part]);
+		buffer_deinit(&folded.pieces[part].lines);
 	buffer_deinit(&folded.texts);
 	free(folded.starts);
 	flame_deinit(flame);

@@ -63,6 +63,13 @@ void parallel_wait(struct parallel_job *job)
 	job->started = false;
 }
 
+bool parallel_is_busy(struct parallel_job *job)
+{
+	if (job->started && !pthread_tryjoin_np(job->thread, NULL))
+		job->started = false;
+	return job->started;
+}
+
 static void run_part(void *argument)
 {
 	const struct parallel_part *part = argument;
@@ -83,4 +90,43 @@ void parallel_run(size_t count, u32 parts, parallel_work *work, void *context)
 	work(context, 0, 0, parallel_start(count, parts, 1));
 	for (u32 i = 1; i < parts; i++)
 		parallel_wait(&others[i].job);
+}
+
+struct stream_state {
+	const struct parallel_stream *stream;
+	void *context;
+	pthread_mutex_t lock;
+	pthread_cond_t turn;
+	u64 taken;
+	u64 delivered;
+	bool stopped;
+};
+
+static void serve_stream(void *argument, u32 part, size_t from __attribute__((unused)),
+			 size_t to __attribute__((unused)))
+{
+	struct stream_state *state = argument;
+
+	pthread_mutex_lock(&state->lock);
+	while (!state->stopped && state->stream->take(state->context, part)) {
+		u64 ticket = state->taken++;
+
+		pthread_mutex_unlock(&state->lock);
+		state->stream->make(state->context, part);
+		pthread_mutex_lock(&state->lock);
+		while (state->delivered != ticket)
+			pthread_cond_wait(&state->turn, &state->lock);
+		state->stopped |= !state->stream->deliver(state->context, part);
+		state->delivered++;
+		pthread_cond_broadcast(&state->turn);
+	}
+	pthread_mutex_unlock(&state->lock);
+}
+
+void parallel_stream_run(const struct parallel_stream *stream, u32 parts, void *context)
+{
+	struct stream_state state = { stream, context, PTHREAD_MUTEX_INITIALIZER,
+				      .turn = PTHREAD_COND_INITIALIZER };
+
+	parallel_run(parts, parts, serve_stream, &state);
 }

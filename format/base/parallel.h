@@ -23,6 +23,17 @@ static inline size_t parallel_start(size_t count, u32 parts, u32 part)
 /* Returns when all parts are done. A part for which no thread can be had runs on the caller's. */
 void parallel_run(size_t count, u32 parts, parallel_work *work, void *context);
 
+/* Work in pieces whose results must come in order. `part` names the thread, and so its memory. */
+struct parallel_stream {
+	bool (*take)(void *context, u32 part); /* the next piece, or false. One thread at a time */
+	void (*make)(void *context, u32 part);
+	bool (*deliver)(void *context,
+			u32 part); /* in the order of taking. False ends the taking */
+};
+
+/* Returns when all that was taken has been delivered. */
+void parallel_stream_run(const struct parallel_stream *stream, u32 parts, void *context);
+
 /* Work that goes on beside the caller's. All zero is none. */
 struct parallel_job {
 	void (*work)(void *context);
@@ -35,3 +46,6 @@ struct parallel_job {
 /* If no thread can be had, the work is done when this returns. */
 void parallel_begin(struct parallel_job *job, void (*work)(void *context), void *context);
 void parallel_wait(struct parallel_job *job);
+
+/* Once this is false, the job has been waited for. */
+bool parallel_is_busy(struct parallel_job *job);

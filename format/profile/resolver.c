@@ -117,6 +117,25 @@ static inline void push_frame(struct resolver *resolver, enum address_mode mode,
 				  is_return, resolver->sample.time));
 }
 
+/* Most of a conversion's time: takes up to `count` frames from a chain, while their hints fit. */
+static u32 take_hinted(struct locations *locations, u32 view, struct cursor *chain, u32 count,
+		       u32 *to)
+{
+	u32 done = 0;
+
+	for (u64 address; done < count; done++) {
+		memcpy(&address, chain->at + done * sizeof(address), sizeof(address));
+
+		const struct location_hint *hint = locations_hint(locations, view, address);
+
+		if (hint->address != address || hint->view != view || address >= PERF_CONTEXT_MAX)
+			break;
+		to[done] = hint->location;
+	}
+	cursor_bytes(chain, done * sizeof(u64));
+	return done;
+}
+
 /* Pushes the callchain's frames; of the user's, at most `user_limit`. */
 static void push_chain(struct resolver *resolver, struct cursor chain, u32 user_limit)
 {
@@ -125,33 +144,34 @@ static void push_chain(struct resolver *resolver, struct cursor chain, u32 user_
 	const struct task *task = resolver->sample.task;
 	enum address_mode mode = ADDRESS_USER;
 
-	/* This loop is most of a conversion's time, so it keeps its state in locals. */
 	array_reserve(&resolver->stack, resolver->stack.count + cursor_left(&chain) / sizeof(u64));
 
 	u32 *next = resolver->stack.items + resolver->stack.count;
-	u32 view = locations_view(locations, task, mode), caller_view = view + user_returns;
 	u32 room = user_limit;
+	bool is_return = false;
 
 	while (cursor_left(&chain) >= sizeof(u64)) {
 		u64 address = cursor_u64(&chain);
-		const struct location_hint *hint = locations_hint(locations, view, address);
 
-		if (__builtin_expect(address >= PERF_CONTEXT_MAX, 0)) {
+		if (address >= PERF_CONTEXT_MAX) {
 			if (!mode_of_marker(address, &mode))
 				break;
-			view = locations_view(locations, task, mode);
-			caller_view = view + (user_returns || mode != ADDRESS_USER);
 			room = mode == ADDRESS_USER ? user_limit : ~0U;
+			is_return = false;
 			continue;
 		}
 		if (!room--)
 			break;
-		if (__builtin_expect(hint->address == address && hint->view == view, 1))
-			*next++ = hint->location;
-		else
-			*next++ = locations_find(locations, task, mode, address, view & 1,
-						 resolver->sample.time);
-		view = caller_view;
+		*next++ = locations_find(locations, task, mode, address, is_return,
+					 resolver->sample.time);
+		is_return = user_returns || mode != ADDRESS_USER;
+
+		u32 most = chain.swap ? 0 : min_u64(room, cursor_left(&chain) / sizeof(u64));
+		u32 done = take_hinted(locations, locations_view(locations, task, mode) + is_return,
+				       &chain, most, next);
+
+		next += done;
+		room -= done;
 	}
 	resolver->stack.count = next - resolver->stack.items;
 }

@@ -2,6 +2,7 @@
 #include "format/profile/totals.h"
 
 #define BATCH_BYTES (512 << 10)
+#define BATCH_BYTES_MAX (2 << 20)
 #define AHEAD 8 /* samples, for which the place in the table of stacks is fetched */
 
 void totals_deinit(struct totals *totals)
@@ -90,10 +91,14 @@ void totals_queue_add(struct totals_queue *queue, const struct total *part, cons
 
 	array_push(batch, (struct queued_total){ *part, .size = depth * sizeof(*stack) });
 	buffer_put(&batch->stacks, stack, depth * sizeof(*stack));
-	if (batch->stacks.size + batch->count * sizeof(*batch->items) >= BATCH_BYTES) {
-		turn_batches(queue);
-		parallel_begin(&queue->job, add_batch, queue);
-	}
+
+	size_t size = batch->stacks.size + batch->count * sizeof(*batch->items);
+
+	/* The other thread may share its CPU, and the reader should not wait for that. */
+	if (size < BATCH_BYTES || (size < BATCH_BYTES_MAX && parallel_is_busy(&queue->job)))
+		return;
+	turn_batches(queue);
+	parallel_begin(&queue->job, add_batch, queue);
 }
 
 static void batch_deinit(struct totals_batch *batch)

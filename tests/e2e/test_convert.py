@@ -260,6 +260,19 @@ def test_a_flame_graph_of_many_small_boxes_loses_none():
     assert lines == sorted(lines) and len(lines) == len(folded())
 
 
+def test_threads_of_one_name_share_their_lines_however_the_work_is_divided():
+    recording, rng, expected = Recording(), random.Random(2), Counter()
+    for tid in range(1, 31):
+        recording.comm(1, "worker", tid)
+    for number in range(1, 30000):
+        names = rng.choices(["a", "b", "c" * 100], k=rng.randrange(1, 12))
+        recording.sample(1, number, recording.chain_of(*names), rng.randint(1, 30), period=number)
+        expected[("worker", *names)] += number
+    recording.save()
+    assert len(expected) > 10000 and export("folded").decode() == "".join(
+        f"{';'.join(stack)} {weight}\n" for stack, weight in sorted(expected.items()))
+
+
 @pytest.mark.parametrize("options", [
     ("--pid", "{pid}"), ("--tid", "{tid}"), ("--comm", "bursty,nobody"), ("--time", "{middle},"),
     ("--time", ",{middle}"), ("--time", "10%-35%"), ("--time", "25%/2,25%/4")], ids=" ".join)
