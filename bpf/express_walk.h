@@ -22,14 +22,8 @@ struct {
 
 #ifdef TARGET_x86_64
 /* Puts the window over a stack address. Returns 0 on success. */
-WALK_STAGE int express_refill(walk_ref ref, u64 address);
-WALK_STAGE int express_refill(walk_ref ref, u64 address)
+WALK_INLINE int express_refill(struct scratch *scratch, u64 address)
 {
-	struct scratch *scratch = scratch_of(ref);
-
-	if (!scratch)
-		return -1;
-
 	/* The top of the main stack is all but sure to be there, and the walk needs it. */
 	u64 start = window_start_for(address), size = scratch->stack_top + sizeof(u64) - start;
 
@@ -112,7 +106,7 @@ WALK_INLINE int express_step(walk_ref ref, struct express_lane *lane, struct scr
 	u64 pc_slot = cfa - quick_pc_below(quick), fp_below = quick_fp_below(quick);
 
 	if (cfa <= lane->sp || (pc_slot - scratch->window_start >= scratch->window_size &&
-				express_refill(ref, pc_slot)))
+				express_refill(scratch, pc_slot)))
 		return QUICK_DECLINED;
 	lane->sp = cfa;
 	lane->address = window_word(scratch, pc_slot - scratch->window_start) - 1;

@@ -44,4 +44,4 @@ struct express_lane {
 	u64 unused;
 
 	u64 words[EXPRESS_WORDS + EXPRESS_SAMPLE_WORDS_MAX];
-};
+} __attribute__((aligned(64)));
