@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "format/base/intern.h"
 
-#include "format/base/huge.h"
 #include "format/base/map.h"
 
 u64 hash_bytes(const void *bytes, size_t size)
@@ -51,7 +50,7 @@ static void grow(struct intern *intern)
 	/* Fresh pages that are read before they are written would each fault twice. */
 	size_t size = intern->slot_count * sizeof(*intern->slots);
 
-	intern->slots = memset(huge_allocate(size), 0, size);
+	intern->slots = memset(mem_resize(NULL, size, 1), 0, size);
 
 	u32 mask = number_mask(intern);
 
