@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "convert/answers/picture.h"
 
+#include "convert/out/drafts.h"
 #include "convert/out/svg.h"
 
 struct canvas {
@@ -22,11 +23,7 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct flame_row *a = left, *b = right;
 
-	for (u32 i = 0; i < min_u64(a->depth, b->depth); i++) {
-		if (a->labels[i] != b->labels[i])
-			return compare_u64(a->labels[i], b->labels[i]);
-	}
-	return compare_u64(a->depth, b->depth);
+	return labels_compare(a->labels, a->depth, b->labels, b->depth);
 }
 
 static void add_labels(struct canvas *canvas)

@@ -18,11 +18,7 @@ struct sorting {
 
 static int compare_drafts(const struct draft *a, const struct draft *b)
 {
-	for (u32 level = 0, shared = min_u64(a->depth, b->depth); level < shared; level++) {
-		if (a->labels[level] != b->labels[level])
-			return a->labels[level] < b->labels[level] ? -1 : 1;
-	}
-	return compare_u64(a->depth, b->depth);
+	return labels_compare(a->labels, a->depth, b->labels, b->depth);
 }
 
 /* A radix sort from the highest bits that differ. `spare` has room for as many. */
@@ -137,11 +133,6 @@ static size_t range_start(const struct sorting *sorting, u32 range, u32 part)
 	return low;
 }
 
-static bool read_the_same(const struct draft *a, const struct draft *b)
-{
-	return a->depth == b->depth && !memcmp(a->labels, b->labels, a->depth * sizeof(u32));
-}
-
 /* Leaves in `row` whether a draft begins one. No row straddles two ranges. */
 static void merge_range(void *context, u32 range, size_t from __attribute__((unused)),
 			size_t to __attribute__((unused)))
@@ -171,7 +162,7 @@ static void merge_range(void *context, u32 range, size_t from __attribute__((unu
 			labels_prefetch(soon->labels, soon->depth);
 		}
 		*merged = drafts[next[least]++];
-		merged->row = merged == first || !read_the_same(merged - 1, merged);
+		merged->row = merged == first || compare_drafts(merged - 1, merged) != 0;
 		if (next[least] == end[least]) {
 			next[least] = next[--parts];
 			end[least] = end[parts];

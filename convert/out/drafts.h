@@ -33,3 +33,12 @@ static inline void labels_prefetch(const u32 *labels, u32 depth)
 	__builtin_prefetch(labels + depth / 2);
 	__builtin_prefetch(labels + depth - 1);
 }
+
+static inline int labels_compare(const u32 *a, u32 a_depth, const u32 *b, u32 b_depth)
+{
+	for (u32 level = 0, shared = min_u64(a_depth, b_depth); level < shared; level++) {
+		if (a[level] != b[level])
+			return a[level] < b[level] ? -1 : 1;
+	}
+	return compare_u64(a_depth, b_depth);
+}

@@ -27,8 +27,8 @@ void parallel_run(size_t count, u32 parts, parallel_work *work, void *context);
 struct parallel_stream {
 	bool (*take)(void *context, u32 part); /* the next piece, or false. One thread at a time */
 	void (*make)(void *context, u32 part);
-	bool (*deliver)(void *context,
-			u32 part); /* in the order of taking. False ends the taking */
+	/* In the order of taking. False ends the taking. */
+	bool (*deliver)(void *context, u32 part);
 };
 
 /* Returns when all that was taken has been delivered. */

@@ -117,7 +117,7 @@ static inline void push_frame(struct resolver *resolver, enum address_mode mode,
 				  is_return, resolver->sample.time));
 }
 
-/* Most of a conversion's time: takes up to `count` frames from a chain, while their hints fit. */
+/* Takes up to `count` frames from a chain in the host's byte order, while their hints fit. */
 static u32 take_hinted(struct locations *locations, u32 view, struct cursor *chain, u32 count,
 		       u32 *to)
 {
