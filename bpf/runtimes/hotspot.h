@@ -4,7 +4,7 @@
  * which native code called Java. That stub's frame leads to the anchor of the run before.
  *
  * An interpreted frame has a frame pointer. Any other belongs to a blob of the code cache, which
- * states its size. Reaching the call stub's frame is the proof that a run was walked rightly.
+ * states its size. A run counts only if it reaches the call stub's frame.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 #endif
 
 #define HOTSPOT_STEP_BATCH 64
-#define HOTSPOT_STEP_WORDS 6
+#define HOTSPOT_STEP_WORDS 8
 
 /* The call stub has its frame this near to its call. */
 #define HOTSPOT_CALL_STUB_REACH 48

@@ -114,7 +114,7 @@ WALK_STAGE int hotspot_leave_compiled(walk_ref ref)
 	u64 stubs = at->blob + (u32)script_field(area, vm->nmethod_stubs), pc = at->pc;
 
 	if (!hotspot_is_running(at))
-		return hotspot_leave_frame(at);
+		return hotspot_leave_pushed(area, vm, at, 0);
 
 	/* The method's stubs are trampolines of its calls; a method handle's code has no frame. */
 	if (pc >= stubs || !at->frame_size)
@@ -136,7 +136,7 @@ WALK_STAGE int hotspot_leave_compiled(walk_ref ref)
 		return hotspot_return_through(at, at->sp);
 
 	/* In a whole frame, x30 is free for other uses, or holds the return from the last call. */
-	return hotspot_leave_frame(at);
+	return hotspot_leave_pushed(area, vm, at, 0);
 }
 
 WALK_STAGE u64 hotspot_call_target(u64 address)

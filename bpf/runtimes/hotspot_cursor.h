@@ -71,7 +71,7 @@ WALK_INLINE bool hotspot_read(void *to, u32 size, u64 address)
 	return !bpf_probe_read_user(to, size, (const void *)address);
 }
 
-/* A step has room for its own frame and for the start or the end of a run. */
+/* A step has room for its own frame, for what it assumes, and for the start or the end of a run. */
 WALK_INLINE void hotspot_put(struct script_area *area, enum hotspot_kind kind, u64 address,
 			     u32 identity, u32 position)
 {
@@ -142,6 +142,26 @@ WALK_INLINE int hotspot_leave_frame(struct hotspot_cursor *at)
 	if (!at->frame_size)
 		return HOTSPOT_LOST;
 	return hotspot_return_through(at, at->sp + at->frame_size - 2 * sizeof(u64));
+}
+
+/*
+ * Moves sp above what the code at the cursor seems to have pushed. If it has pushed more, an old
+ * return address may be found in place of its own. So the recorder, which can decode every
+ * instruction, is given the assumption to check.
+ */
+WALK_INLINE void hotspot_assume_pushed(struct script_area *area, struct hotspot_cursor *at,
+				       u32 compile_id, u32 bytes)
+{
+	hotspot_put(area, HOTSPOT_ASSUMED, at->pc, compile_id, bytes);
+	at->sp += bytes;
+}
+
+/* Leaves a compiled method's frame, whose header is in the buffer, from between two points. */
+WALK_INLINE int hotspot_leave_pushed(struct script_area *area, const struct hotspot_setup *vm,
+				     struct hotspot_cursor *at, u32 bytes)
+{
+	hotspot_assume_pushed(area, at, script_field(area, vm->nmethod_compile_id), bytes);
+	return hotspot_leave_frame(at);
 }
 
 /* Sets `blob` to the one that holds `address`. Returns WALK_MORE if there is one. */

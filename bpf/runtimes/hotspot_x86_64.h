@@ -10,9 +10,10 @@
 #include "bpf/runtimes/hotspot_cursor.h"
 
 #define HOTSPOT_WRAPPER_SLOT 6	 /* of the call stub's frame: words below its pointer */
-#define HOTSPOT_STUB_WORDS 40	 /* how far up a stub's return address is looked for */
+#define HOTSPOT_STUB_WORDS 12	 /* how far up a stub's return address is looked for */
 #define HOTSPOT_LOOK_AHEAD 80	 /* instructions */
 #define HOTSPOT_NATIVE_RECORDS 5 /* how many are followed from native code to Java */
+#define HOTSPOT_BARRIER_MARK (~0ULL)
 #define HOTSPOT_UNWIND HOTSPOT_NAME('u', 'n', 'w', 'i')
 
 /* The interpreter's calls leave a few words between its anchor and the native frame. */
@@ -111,7 +112,8 @@ WALK_STAGE int hotspot_count_saved(walk_ref ref, u64 pc)
 }
 
 /* Slow paths save registers below the frame, and give the room back before they jump. */
-WALK_INLINE int hotspot_leave_saved(walk_ref ref, struct hotspot_cursor *at)
+WALK_INLINE int hotspot_leave_saved(walk_ref ref, struct script_area *area,
+				    const struct hotspot_setup *vm, struct hotspot_cursor *at)
 {
 	u64 pc = at->pc;
 	int length = 1;
@@ -124,8 +126,7 @@ WALK_INLINE int hotspot_leave_saved(walk_ref ref, struct hotspot_cursor *at)
 		return HOTSPOT_LOST;
 
 	/* What can be left is C1's push of one stack slot, to pop it into another. */
-	at->sp = ALIGN_UP(at->sp + at->saved, 16);
-	return hotspot_leave_frame(at);
+	return hotspot_leave_pushed(area, vm, at, ALIGN_UP(at->sp + at->saved, 16) - at->sp);
 }
 
 /* Leaves a compiled method that is running, or has called out without an anchor. */
@@ -154,7 +155,7 @@ WALK_STAGE int hotspot_leave_compiled(walk_ref ref)
 			return hotspot_pop_return(at);
 		}
 	}
-	return hotspot_leave_saved(ref, at);
+	return hotspot_leave_saved(ref, area, vm, at);
 }
 
 WALK_STAGE u64 hotspot_call_target(u64 address)
@@ -182,6 +183,23 @@ WALK_INLINE int hotspot_leave_adapter(const struct scratch *scratch, const struc
 	return top == scratch->regs.ax ? hotspot_return_to(at, top, caller_sp) : HOTSPOT_LOST;
 }
 
+/* Without a frame, a stub's return address is the first on the stack that leads to the cache. */
+WALK_INLINE int hotspot_search_return(struct script_area *area, const struct hotspot_setup *vm,
+				      struct hotspot_cursor *at)
+{
+	for (u32 bytes = 0; bytes < HOTSPOT_STUB_WORDS * sizeof(u64); bytes += sizeof(u64)) {
+		u64 word = script_peek(at->sp + bytes);
+
+		if (!hotspot_in_cache(vm, word))
+			continue;
+		if (!hotspot_called_here(vm, at, word))
+			break;
+		hotspot_assume_pushed(area, at, 0, bytes);
+		return hotspot_pop_return(at);
+	}
+	return HOTSPOT_LOST;
+}
+
 /* Leaves a stub that has set no anchor. Only a return address that proves itself is taken. */
 WALK_STAGE int hotspot_leave_stub(walk_ref ref);
 WALK_STAGE int hotspot_leave_stub(walk_ref ref)
@@ -204,12 +222,17 @@ WALK_STAGE int hotspot_leave_stub(walk_ref ref)
 	}
 	if (at->fp >= at->sp && hotspot_called_here(vm, at, script_peek(at->fp + sizeof(u64))))
 		return hotspot_return_through(at, at->fp);
-	for (int i = 0; i < HOTSPOT_STUB_WORDS; i++) {
-		if (hotspot_called_here(vm, at, script_peek(at->sp)))
-			return hotspot_pop_return(at);
-		at->sp += sizeof(u64);
+
+	/* A method's entry barrier pushes a mark between its return address and rbp. */
+	if (at->fp >= at->sp && script_peek(at->fp + sizeof(u64)) == HOTSPOT_BARRIER_MARK &&
+	    hotspot_called_here(vm, at, script_peek(at->fp + 2 * sizeof(u64)))) {
+		at->sp = at->fp + 2 * sizeof(u64);
+		at->fp = script_peek(at->fp);
+		return hotspot_pop_return(at);
 	}
-	return HOTSPOT_LOST;
+
+	/* Under an anchor, the caller is native code. */
+	return at->anchor.sp ? HOTSPOT_LOST : hotspot_search_return(area, vm, at);
 }
 
 /* Leaves the interpreter while it enters or leaves a method, and fp leads to no running frame. */

@@ -48,6 +48,9 @@ struct sample_id {
 	u64 id;	      /* of the event; in the recorder, its index + 1 */
 };
 
+/* Stands last for a frame: a JVM's walk went on from the one before by a false assumption. */
+#define SCRIPT_CUT (~0ULL)
+
 /* A script frame that has yet to find its place among the native ones. */
 struct script_frame {
 	u64 address; /* see script_names.h */

@@ -148,7 +148,7 @@ static struct found take_pair(struct cursor *words)
 			       second >> 32, second };
 }
 
-/* Steps over the rest of a run, and returns how many of its frames are certain. */
+/* Steps over the rest of a run, and returns how many of its pairs count. */
 static u32 measure_run(struct cursor *words)
 {
 	for (u32 count = 0;; count++) {
@@ -177,7 +177,14 @@ static void decode(struct runtime_process *process, struct cursor words, struct 
 		for (u32 left = measure_run(&words); left; left--) {
 			struct found found = take_pair(&frames);
 
-			add_found(&run, &found);
+			if (found.kind != HOTSPOT_ASSUMED) {
+				add_found(&run, &found);
+			} else if (!hotspot_code_bears_out(&hotspot->code, &hotspot->vm,
+							   found.address, found.identity,
+							   found.position)) {
+				script_frames_add(out, run.sp, SCRIPT_CUT, false);
+				return;
+			}
 		}
 	}
 }

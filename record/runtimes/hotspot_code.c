@@ -2,11 +2,12 @@
 #include "record/runtimes/hotspot_code.h"
 
 #include "format/base/buffer.h"
-#include "record/runtimes/hotspot_loops.h"
+#include "record/runtimes/hotspot_flow.h"
 
 #define MAX_SECTION_BYTES (16 << 20)
 #define FLOW_REACH 2048 /* how far from a place the ends of its loop are looked for */
-#define FLOW_BYTES 96	/* what keeping a flow costs */
+#define FLOW_BYTES 96	/* what keeping a flow costs, or a count of pushed bytes */
+#define PUSH_WINDOW 512 /* bytes of code in which pops are looked for */
 
 struct point {
 	u32 offset; /* from the nmethod */
@@ -56,6 +57,7 @@ static void nmethod_destroy(void *value)
 void hotspot_code_deinit(struct hotspot_code *code)
 {
 	map_deinit(&code->compiled, nmethod_destroy);
+	map_deinit(&code->pushed, free);
 	hotspot_methods_deinit(&code->methods);
 	*code = (struct hotspot_code){};
 }
@@ -351,4 +353,28 @@ u32 hotspot_code_scopes(struct hotspot_code *code, const struct hotspot_vm *vm,
 			chain.links[i].bytecode,
 		};
 	return chain.count ?: 1;
+}
+
+bool hotspot_code_bears_out(struct hotspot_code *code, const struct hotspot_vm *vm, u64 pc,
+			    u32 compile_id, u32 pushed)
+{
+	u64 key = hash_u64(pc) + compile_id;
+	u32 *least = map_get(&code->pushed, key);
+	u8 bytes[PUSH_WINDOW];
+	size_t size = sizeof(bytes);
+
+	if (least)
+		return pushed >= *least;
+
+	/* The VM's code may end within the window, with its memory. */
+	if (!hotspot_vm_read(vm, pc, bytes, size)) {
+		size -= pc % PUSH_WINDOW;
+		if (!hotspot_vm_read(vm, pc, bytes, size))
+			return false;
+	}
+	least = mem_zalloc(sizeof(*least));
+	*least = hotspot_pushed_before(cursor_over(bytes, size));
+	map_put(&code->pushed, key, least);
+	code->bytes += FLOW_BYTES;
+	return pushed >= *least;
 }

@@ -19,7 +19,8 @@ struct hotspot_scope {
 struct hotspot_code {
 	struct hotspot_methods methods;
 	struct map compiled; /* by a hash of the address and the compile id */
-	size_t bytes;	     /* roughly, what `compiled` holds */
+	struct map pushed;   /* by a hash of a pc and the compile id: bytes, at least */
+	size_t bytes;	     /* roughly, what those two hold */
 	bool knows_flags;
 	bool describes_all; /* -XX:+DebugNonSafepoints: every instruction belongs to a point */
 };
@@ -41,3 +42,10 @@ void hotspot_code_deinit(struct hotspot_code *code);
 u32 hotspot_code_scopes(struct hotspot_code *code, const struct hotspot_vm *vm,
 			const struct hotspot_place *place,
 			struct hotspot_scope scopes[HOTSPOT_MAX_INLINED]);
+
+/*
+ * Whether the code at `pc`, a stub's if `compile_id` is 0, can have no more than `pushed` bytes on
+ * the stack beside its frame. False too if the code can no longer be read.
+ */
+bool hotspot_code_bears_out(struct hotspot_code *code, const struct hotspot_vm *vm, u64 pc,
+			    u32 compile_id, u32 pushed);

@@ -108,7 +108,8 @@ static void put_by_hosts(struct pass *pass)
 	}
 }
 
-static void interleave(struct splice *splice, const struct user_chain *native)
+/* Returns how the chain ends. */
+static enum walk_end interleave(struct splice *splice, const struct user_chain *native)
 {
 	const struct script_stack *script = &native->script;
 	struct pass pass = { .splice = splice, .native = native };
@@ -117,11 +118,18 @@ static void interleave(struct splice *splice, const struct user_chain *native)
 	if (script->hosts.ranges[0].size) {
 		put_by_hosts(&pass);
 	} else {
-		for (u32 i = 0; i < script->count; i++)
-			put_script_frame(&pass, &script->frames[i],
-					 find_holder(&pass, &script->frames[i]));
+		for (u32 i = 0; i < script->count; i++) {
+			u32 holder = find_holder(&pass, &script->frames[i]);
+
+			if (script->frames[i].address == SCRIPT_CUT) {
+				put_native_until(&pass, min_u64(holder + 1, native->depth));
+				return holder < native->depth ? WALK_JVM_CODE : native->end;
+			}
+			put_script_frame(&pass, &script->frames[i], holder);
+		}
 	}
 	put_native_until(&pass, native->depth);
+	return native->end;
 }
 
 static void announce_name(struct splice *splice, u64 offset)
@@ -179,7 +187,7 @@ static void take_sample(struct splice *splice, struct record record)
 	struct sample *sample = &record.sample;
 	struct user_chain *chain = &sample->user;
 
-	interleave(splice, chain);
+	chain->end = interleave(splice, chain);
 	if (jit_files_cover(splice->jit, record.who.pid))
 		jit_files_name(splice->jit, &record.who, splice->chain.items, splice->chain.count);
 	chain->frames = splice->chain.items;

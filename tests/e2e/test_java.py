@@ -146,15 +146,44 @@ def test_a_loop_is_its_inlined_methods(release, flags):
     assert sum(sample.names[0] == "Busy.spin" for sample in samples) >= 0.95 * len(samples) > 500
 
 
+def javac(release):
+    return [jvms.tool(release, "javac"), "-encoding", "UTF-8", "-d", ".",
+            *(PROGRAMS / "java").glob("*.java")]
+
+
 @pytest.mark.parametrize("release", [*map(jvms.in_matrix, ("8", "11", "debian", "21")),
                                      jvms.NEWEST])
 def test_every_call_in_javac_is_in_its_bytecode(release):
-    recording = record("-e", "cpu-clock", "-F", 500, "--", jvms.tool(release, "javac"),
-                       "-encoding", "UTF-8", "-d", ".", *(PROGRAMS / "java").glob("*.java"))
+    recording = record("-e", "cpu-clock", "-F", 500, "--", *javac(release))
     samples = java_samples(once_known(recording))
     checked, impossible = jvms.impossible_calls(release, samples)
     assert checked > 1000 and not impossible
     assert sum(sample.whole for sample in samples) >= 0.97 * len(samples)
+
+
+@pytest.mark.parametrize("release", [jvms.in_matrix("21"), jvms.NEWEST])
+def test_a_methods_entry_barrier_leads_to_that_method(release):
+    """The barrier's stub leaves gaps in its frame, where earlier return addresses survive."""
+    library = Path(jvms.tool(release, "java")).resolve().parents[1] / "lib/server/libjvm.so"
+    recording = record("-e", f"uprobe:{library}:BarrierSetNMethod::nmethod_stub_entry_barrier",
+                       "--", *javac(release))
+    samples = java_samples(once_known(recording))
+    checked, impossible = jvms.impossible_calls(release, samples)
+    assert checked > 1000 and not impossible
+    assert sum(sample.whole for sample in samples) >= 0.99 * len(samples)
+
+
+@releases
+def test_words_that_a_method_has_pushed_lead_to_no_other_caller(release):
+    recording = record(*RATE, "--", jvms.tool(release, "java"), "-cp", jvms.classes(),
+                       *TIERS["c1"], *jvms.compile_commands("dontinline", "Stale::*"), "Stale")
+    copying = [sample for sample in java_samples(recording) if "Stale.copy" in sample.names]
+    assert len(copying) >= 50
+    for sample in copying:
+        own = [name for name in sample.names if name.startswith("Stale.")]
+        assert own == ["Stale.copy", "Stale.narrow", "Stale.both", "Stale.main"][:len(own)]
+        assert sample.whole == (len(own) == 4)
+    assert any(sample.whole for sample in copying)
 
 
 def test_off_cpu():

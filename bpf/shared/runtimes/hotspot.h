@@ -52,7 +52,8 @@ enum hotspot_kind {
 	HOTSPOT_INTERRUPTED, /* the same, with the offset of the next instruction to run */
 	HOTSPOT_STUB,	     /* the name of a code blob, or 0 for the interpreter between methods */
 	HOTSPOT_FROZEN,	     /* stands for the frames that a virtual thread has left in the heap */
-	HOTSPOT_ASTRAY,	     /* ends a run that led nowhere: only its first frame is certain */
+	HOTSPOT_ASSUMED, /* no frame: the last one's pc, compile id, and bytes taken as pushed */
+	HOTSPOT_ASTRAY,	 /* ends a run that led nowhere: only its first frame is certain */
 };
 
 #define HOTSPOT_KIND_SHIFT 56

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "record/runtimes/hotspot_loops.h"
+#include "record/runtimes/hotspot_flow.h"
+
+#define PUSH_REACH 64 /* instructions */
 
 struct instruction {
 	u32 length;
 	s64 jump; /* from its start to where it may branch, or 0 */
+	s32 pops; /* bytes; negative for a push */
 	bool returns, polls;
+	bool departs;	 /* never goes on to the next instruction */
+	bool dismantles; /* takes the caller's frame pointer back */
 };
 
 #ifdef __aarch64__
@@ -14,14 +19,28 @@ static s64 signed_bits(u32 word, int lowest, int count)
 	return (s32)(word << (32 - lowest - count)) >> (32 - count);
 }
 
+static s32 bytes_popped(u32 word)
+{
+	if ((word & 0xbfc003ff) == 0x910003ff) /* add or sub sp, sp, #n */
+		return (word >> 10 & 0xfff) * (word & BIT(30) ? -1 : 1);
+	if ((word & 0xfe8003e0) == 0xa88003e0) /* ldp or stp of x registers that moves sp */
+		return 8 * signed_bits(word, 15, 7);
+	if ((word & 0x3b2007e0) == 0x380007e0) /* the same of one register */
+		return signed_bits(word, 12, 9);
+	return 0;
+}
+
 static bool decode(struct cursor code, struct instruction *to)
 {
 	u32 word = cursor_u32(&code);
 
 	*to = (struct instruction){
 		.length = sizeof(word),
+		.pops = bytes_popped(word),
 		.returns = word == 0xd65f03c0,
 		.polls = (word & 0xfffffc1f) == 0xb940001f, /* ldr wzr, [xN] */
+		.departs = word >> 26 == 0x05 || (word & 0xffbffc1f) == 0xd61f0000, /* b, br, ret */
+		.dismantles = (word & 0xfe407fff) == 0xa8407bfd, /* ldp x29, x30 from sp */
 	};
 	if ((word & 0xfc000000) == 0x14000000) /* b */
 		to->jump = 4 * signed_bits(word, 0, 26);
@@ -36,6 +55,35 @@ static bool decode(struct cursor code, struct instruction *to)
 
 #include <Zydis/Zydis.h>
 
+#define SP 4 /* among the registers */
+
+static s32 bytes_popped(const ZydisDecodedInstruction *found)
+{
+	const struct ZydisDecodedInstructionRaw_ *raw = &found->raw;
+	bool wide = raw->rex.W && !raw->rex.R && !raw->rex.X && !raw->rex.B;
+	bool to_sp =
+		wide && (found->opcode | 2) == 0x83 && raw->modrm.mod == 3 && raw->modrm.rm == SP;
+
+	switch (found->mnemonic) {
+	case ZYDIS_MNEMONIC_POP:
+	case ZYDIS_MNEMONIC_POPFQ:
+		return sizeof(u64);
+	case ZYDIS_MNEMONIC_PUSH:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		return -(s32)sizeof(u64);
+	case ZYDIS_MNEMONIC_ADD:
+		return to_sp ? raw->imm[0].value.s : 0;
+	case ZYDIS_MNEMONIC_SUB:
+		return to_sp ? -raw->imm[0].value.s : 0;
+	case ZYDIS_MNEMONIC_LEA:
+		return wide && raw->modrm.reg == SP && raw->sib.base == SP && raw->sib.index == SP ?
+			       raw->disp.value :
+			       0;
+	default:
+		return 0;
+	}
+}
+
 static bool decode(struct cursor code, struct instruction *to)
 {
 	ZydisDecodedInstruction found;
@@ -47,7 +95,13 @@ static bool decode(struct cursor code, struct instruction *to)
 		return false;
 	*to = (struct instruction){
 		.length = found.length,
+		.pops = bytes_popped(&found),
 		.returns = found.mnemonic == ZYDIS_MNEMONIC_RET,
+		.departs = found.mnemonic == ZYDIS_MNEMONIC_RET ||
+			   found.mnemonic == ZYDIS_MNEMONIC_JMP ||
+			   found.mnemonic == ZYDIS_MNEMONIC_HLT,
+		/* leave, or pop rbp */
+		.dismantles = found.length == 1 && (found.opcode == 0xc9 || found.opcode == 0x5d),
 		/* test [memory], eax */
 		.polls = found.mnemonic == ZYDIS_MNEMONIC_TEST && found.opcode == 0x85 &&
 			 found.raw.modrm.mod != 3 && !found.raw.modrm.reg,
@@ -93,4 +147,21 @@ struct hotspot_flow hotspot_flow_at(struct cursor code, u32 place)
 			flow = (struct hotspot_flow){ find_own_poll(code, target, at), target, at };
 	}
 	return flow;
+}
+
+u32 hotspot_pushed_before(struct cursor code)
+{
+	struct instruction next;
+	s64 popped = 0, most = 0;
+	u32 at = 0;
+
+	/* An epilogue gives up the frame itself, just before it takes the frame pointer back. */
+	for (int i = 0; i < PUSH_REACH && decode_at(code, at, &next) && !next.dismantles; i++) {
+		most = popped > most ? popped : most;
+		if (next.departs && next.jump <= 0)
+			break;
+		popped += next.pops;
+		at += next.departs ? next.jump : next.length;
+	}
+	return most;
 }

@@ -15,3 +15,6 @@ struct hotspot_flow {
 
 /* `place` is the start of an instruction of this machine. */
 struct hotspot_flow hotspot_flow_at(struct cursor code, u32 place);
+
+/* How many bytes the instructions that begin `code` pop without having pushed them: at least. */
+u32 hotspot_pushed_before(struct cursor code);
