@@ -53,11 +53,11 @@ static void take_note(struct runtime_process *process, u64 fingerprint __attribu
 }
 
 static void add_frames(struct runtime_process *process, u64 key, u32 offset, u64 anchor,
-		       struct script_frames *out)
+		       bool calls_function, struct script_frames *out)
 {
 	struct v8_process *v8 = process->state;
 	struct v8_frame frames[V8_MAX_DEPTH];
-	size_t count = v8_catalog_frames(&v8->catalog, key, offset, frames);
+	size_t count = v8_catalog_frames(&v8->catalog, key, offset, calls_function, frames);
 
 	if (!count) {
 		script_frames_add(out, anchor,
@@ -84,16 +84,20 @@ static void add_frames(struct runtime_process *process, u64 key, u32 offset, u64
 static void decode(struct runtime_process *process, struct cursor words, struct script_frames *out)
 {
 	u64 sp = cursor_u64(&words);
+	bool calls_function = false;
 
 	while (cursor_left(&words) >= 2 * sizeof(u64)) {
 		u64 key = cursor_u64(&words), place = cursor_u64(&words);
 		u64 anchor = sp + (place >> 32);
 
 		/* The function after it replaces the native frame that they may share. */
-		if (place & V8_PLACE_NATIVE)
+		if (place & V8_PLACE_NATIVE) {
 			script_frames_add(out, anchor, key, true);
-		else
-			add_frames(process, key, (u32)place >> V8_PLACE_OFFSET_SHIFT, anchor, out);
+			continue;
+		}
+		add_frames(process, key, (u32)place >> V8_PLACE_OFFSET_SHIFT, anchor,
+			   calls_function, out);
+		calls_function = true;
 	}
 }
 

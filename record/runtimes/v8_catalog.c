@@ -233,7 +233,22 @@ static size_t inlined_frames(const struct v8_catalog *catalog, struct v8_entry *
 	return 0;
 }
 
-size_t v8_catalog_frames(struct v8_catalog *catalog, u64 key, u32 offset,
+/*
+ * Optimised code ends with slow paths, such as write barriers, and then its exits. Neither has
+ * rows, and nothing says where the last row gives way to them. But Turbofan's never call a
+ * function.
+ */
+static bool has_row(const struct v8_entry *code, u32 offset, bool calls_function)
+{
+	if (code->kind < V8_IS_MAGLEV)
+		return true;
+	if (offset >= code->value || !code->rows.count)
+		return false;
+	return offset < code->rows.items[code->rows.count - 1].start ||
+	       (calls_function && code->kind == V8_IS_TURBOFAN);
+}
+
+size_t v8_catalog_frames(struct v8_catalog *catalog, u64 key, u32 offset, bool calls_function,
 			 struct v8_frame frames[V8_MAX_DEPTH])
 {
 	struct v8_entry *code = map_get(&catalog->entries, key);
@@ -252,8 +267,7 @@ size_t v8_catalog_frames(struct v8_catalog *catalog, u64 key, u32 offset,
 		rows = rows_of(catalog, code);
 	}
 
-	/* The exits at the end of optimised code have no rows, and must not inherit the last. */
-	if (offset == V8_NO_OFFSET || (code->kind >= V8_IS_MAGLEV && offset >= code->value))
+	if (offset == V8_NO_OFFSET || !has_row(code, offset, calls_function))
 		return describe(catalog, code->link, -1, frames);
 	return inlined_frames(catalog, code, v8_position_at(rows, offset), frames) ?:
 		       describe(catalog, code->link, -1, frames);

@@ -33,9 +33,9 @@ void v8_catalog_take(struct v8_catalog *catalog, struct cursor bytes);
 
 /*
  * The functions that run at an offset in the code with that key, innermost first. Returns their
- * number, which is 0 if a name is missing.
+ * number, which is 0 if a name is missing. `calls_function` is false for a stack's innermost code.
  */
-size_t v8_catalog_frames(struct v8_catalog *catalog, u64 key, u32 offset,
+size_t v8_catalog_frames(struct v8_catalog *catalog, u64 key, u32 offset, bool calls_function,
 			 struct v8_frame frames[V8_MAX_DEPTH]);
 
 void v8_catalog_deinit(struct v8_catalog *catalog);

@@ -69,6 +69,14 @@ def test_maglev_gives_inlined_functions_at_their_first_lines():
         tuple((name, file, first_lines.get(name, line)) for name, file, line in trace)}
 
 
+def test_slow_paths_are_not_charged_to_the_function_whose_code_they_follow(node):
+    recording = record_node(2000, *command(node, "slow_paths.js"))
+    samples = [sample for sample in recording.samples if sample.comm == "optimised"]
+    assert sum("step" in sample.names for sample in samples) > 100
+    assert {"store", "truncate", "grow"}.intersection(
+        name for sample in samples for name in sample.names) == {"store", "truncate"}
+
+
 def test_each_kind_of_call_gives_v8s_stack_trace(node):
     recording = record_node(500, *command(node, "shapes.js"))
     labels = set(traces(recording.stdout).values())
