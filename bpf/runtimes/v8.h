@@ -23,6 +23,7 @@ enum {
 
 #define V8_MARKER_ENTRY 2
 #define V8_MARKER_CONSTRUCT_ENTRY 4
+#define V8_MARKER_EXIT 6
 #define V8_BUILTINS_SIZE (2 << 20) /* no builtin is further from another */
 #define V8_STEP_BATCH 128
 
@@ -191,6 +192,13 @@ WALK_INLINE bool v8_leave_leaf(walk_ref ref, struct v8_work *work, const struct 
 	return true;
 }
 
+/* Whether an exit frame's arguments are two integers that fit an allocation: flags, and a size. */
+WALK_INLINE bool v8_allocates(struct v8_work *work, u64 fp)
+{
+	return !(v8_word(work, fp + 16) & ~(3ULL << 32)) &&
+	       !(v8_word(work, fp + 24) & (BIT(35) - 1));
+}
+
 WALK_INLINE void v8_go_to_caller(struct v8_work *work)
 {
 	u64 fp = work->fp, marker = work->frame[V8_FRAME_MARKER];
@@ -199,6 +207,9 @@ WALK_INLINE void v8_go_to_caller(struct v8_work *work)
 	work->pc = work->frame[V8_FRAME_RETURN] & settings.code_mask;
 	work->interpreting = false;
 	work->borrower = 0;
+	if (marker == V8_MARKER_EXIT && work->setup.layout.allocates_without_row &&
+	    v8_allocates(work, fp))
+		work->pc = 0;
 	if (fp - 8 >= work->sp &&
 	    (marker == V8_MARKER_ENTRY || marker == V8_MARKER_CONSTRUCT_ENTRY)) {
 		u64 fast_fp = work->setup.layout.entry_saves_fast_call ?

@@ -41,11 +41,11 @@ static const struct v8_version versions[] = {
 	/* node 18 */
 	{ 10, 2, false, "Code__CODE", BYTES,
 	  { ISOLATE(0x44c8, 0x4538, 0x4540, 0x100, 0x108, 64), OBJECTS_UNTIL_12,
-	    CODE(16, 24, 48, 40), .bytecode_positions = 32 } },
+	    CODE(16, 24, 48, 40), .bytecode_positions = 32, .allocates_without_row = true } },
 	/* node 20 */
 	{ 11, 3, false, STREAM, BYTES,
 	  { ISOLATE(0x110, 0x180, 0x188, 0xe8, 0xf0, 72), OBJECTS_UNTIL_12,
-	    CODE(16, 24, 48, 56), .bytecode_positions = 32 } },
+	    CODE(16, 24, 48, 56), .bytecode_positions = 32, .allocates_without_row = true } },
 	/* node 22 */
 	{ 12, 4, false, STREAM, TRUSTED_BYTES,
 	  { ISOLATE(0x170, 0x110, 0x198, 0xf0, 0xf8, 80), OBJECTS_UNTIL_12,

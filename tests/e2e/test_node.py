@@ -77,6 +77,15 @@ def test_slow_paths_are_not_charged_to_the_function_whose_code_they_follow(node)
         name for sample in samples for name in sample.names) == {"store", "truncate"}
 
 
+def test_collections_are_not_charged_to_the_function_whose_code_precedes_the_allocation(node):
+    recording = record_node(2000, node, "--max-semi-space-size=1",
+                            *command(node, "allocations.js")[1:])
+    collections = [sample.names for sample in recording.samples if sample.comm == "optimised"
+                   and any("CollectGarbage" in name for name in sample.names)]
+    assert sum("step" in names for names in collections) >= 10
+    assert not any("grow" in names for names in collections)
+
+
 def test_each_kind_of_call_gives_v8s_stack_trace(node):
     recording = record_node(500, *command(node, "shapes.js"))
     labels = set(traces(recording.stdout).values())

@@ -55,6 +55,7 @@ struct v8_layout {
 
 	bool shared_is_wrapped;	    /* in the deoptimisation data */
 	bool entry_saves_fast_call; /* an entry frame holds isolate_fast_fp too */
+	bool allocates_without_row; /* optimised code's calls for memory have no source position */
 };
 
 struct v8_setup {
