@@ -29,9 +29,9 @@ def test_hotspot_reads_the_same_chains():
     chains = hotspot_chains(recording.path)
     assert len(chains) == recording.written
 
-    # One function is inlined into spin(). hotspot 1.3 runs the two names together.
-    chains = [[name.replace("thread_seconds", "") for name in chain if name != "thread_seconds"]
-              for chain in chains]
+    # One function is inlined into spin(). hotspot 1.3 joins the two names, with or without "::".
+    chains = [[re.sub("(::)?thread_seconds", "", name) for name in chain
+               if name != "thread_seconds"] for chain in chains]
     spinning = [chain for chain in chains if chain[:1] == ["spin"]]
     assert len(spinning) == sum(s.names[:1] == ["spin"] and not s.kernel for s in recording.samples)
     assert {(*chain[:5], chain[-1], len(chain)) for chain in spinning} == {(*CALLS, "_start", 8)}
