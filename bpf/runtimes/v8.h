@@ -195,8 +195,9 @@ WALK_INLINE bool v8_leave_leaf(walk_ref ref, struct v8_work *work, const struct 
 /* Whether an exit frame's arguments are two integers that fit an allocation: flags, and a size. */
 WALK_INLINE bool v8_allocates(struct v8_work *work, u64 fp)
 {
-	return !(v8_word(work, fp + 16) & ~(3ULL << 32)) &&
-	       !(v8_word(work, fp + 24) & (BIT(35) - 1));
+	u64 flags = v8_word(work, fp + 16), size = v8_word(work, fp + 24);
+
+	return !(u32)(flags | size) && v8_integer(flags) < 4 && v8_integer(size) % 8 == 0;
 }
 
 WALK_INLINE void v8_go_to_caller(struct v8_work *work)

@@ -14,19 +14,16 @@ struct instruction {
 
 #ifdef __aarch64__
 
-static s64 signed_bits(u32 word, int lowest, int count)
-{
-	return (s32)(word << (32 - lowest - count)) >> (32 - count);
-}
+#include "format/unwind/arm64/code.h"
 
 static s32 bytes_popped(u32 word)
 {
 	if ((word & 0xbfc003ff) == 0x910003ff) /* add or sub sp, sp, #n */
-		return (word >> 10 & 0xfff) * (word & BIT(30) ? -1 : 1);
+		return code_bits(word, 10, 12) * (word & BIT(30) ? -1 : 1);
 	if ((word & 0xfe8003e0) == 0xa88003e0) /* ldp or stp of x registers that moves sp */
-		return 8 * signed_bits(word, 15, 7);
+		return 8 * code_signed_bits(word, 15, 7);
 	if ((word & 0x3b2007e0) == 0x380007e0) /* the same of one register */
-		return signed_bits(word, 12, 9);
+		return code_signed_bits(word, 12, 9);
 	return 0;
 }
 
@@ -37,17 +34,17 @@ static bool decode(struct cursor code, struct instruction *to)
 	*to = (struct instruction){
 		.length = sizeof(word),
 		.pops = bytes_popped(word),
-		.returns = word == 0xd65f03c0,
+		.returns = word == CODE_RET,
 		.polls = (word & 0xfffffc1f) == 0xb940001f, /* ldr wzr, [xN] */
 		.departs = word >> 26 == 0x05 || (word & 0xffbffc1f) == 0xd61f0000, /* b, br, ret */
 		.dismantles = (word & 0xfe407fff) == 0xa8407bfd, /* ldp x29, x30 from sp */
 	};
 	if ((word & 0xfc000000) == 0x14000000) /* b */
-		to->jump = 4 * signed_bits(word, 0, 26);
+		to->jump = 4 * code_signed_bits(word, 0, 26);
 	else if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-		to->jump = 4 * signed_bits(word, 5, 19); /* b.cond, cbz, cbnz */
+		to->jump = 4 * code_signed_bits(word, 5, 19); /* b.cond, cbz, cbnz */
 	else if ((word & 0x7e000000) == 0x36000000)
-		to->jump = 4 * signed_bits(word, 5, 14); /* tbz, tbnz */
+		to->jump = 4 * code_signed_bits(word, 5, 14); /* tbz, tbnz */
 	return !code.failed;
 }
 
