@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * The short walk for the common sample: one in a process with a valid view and no runtime, whose
- * every frame has a QUICK word. Its frames go straight into a lane.
+ * The short walk for the common sample: one in a process with a valid view, which runs no script
+ * and whose every frame has a QUICK word. Its frames go straight into a lane.
  *
  * Between two samples the workload evicts all that the walk uses, its code included, so the cost is
  * the number of cache lines touched, one after another. This tracks three registers and prepares no
@@ -10,15 +10,11 @@
  */
 #pragma once
 
+#include "bpf/express_native.h"
 #include "bpf/native/process.h"
 #include "bpf/native/tracking.h"
 #include "bpf/native/unwind.h"
 #include "bpf/shared/express.h"
-
-/* By walk_ref. */
-struct {
-	ARRAY_MAP(struct express_lane, 0, BPF_F_MMAPABLE);
-} express_lanes SEC(".maps");
 
 #ifdef TARGET_x86_64
 /* Puts the window over a stack address. Returns 0 on success. */
@@ -136,6 +132,7 @@ WALK_INLINE int express_run(struct express_lane *lane, struct scratch *scratch)
 			break;
 		frames[done] = address;
 		if (quick & QUICK_ROOT) {
+			lane->sp = sp;
 			lane->next += done + 1;
 			return WALK_WHOLE;
 		}
@@ -196,7 +193,7 @@ WALK_STAGE int express_walk(walk_ref ref)
 	express_warm(scratch, lane->address);
 	read_task_facts(&facts);
 	if (!facts.mm || !process_find_view(scratch, &facts, &lane->next) ||
-	    (settings.script_frames && scratch->view.runtimes))
+	    (has_runtime(scratch) && !native_begin(scratch, &facts)))
 		return false;
 	scratch->stack_top = facts.stack_top;
 	scratch->window_size = 0;
@@ -214,7 +211,8 @@ WALK_STAGE int express_walk(walk_ref ref)
 	sample->view_id = scratch->view.id;
 	lane->next = first;
 	lane->limit = first + EXPRESS_MAX_FRAMES;
-	if (REPEAT(express_steps(ref), EXPRESS_ROUNDS) != WALK_WHOLE)
+	if (REPEAT(express_steps(ref), EXPRESS_ROUNDS) != WALK_WHOLE ||
+	    (has_runtime(scratch) && !native_confirm(ref, lane, scratch, &facts, first)))
 		return false;
 	sample->depth = lane->next - first;
 	sample->kernel_words = 0;

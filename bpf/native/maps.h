@@ -4,6 +4,7 @@
 
 #include "bpf/kernel/mappings.h"
 #include "bpf/shared/abi.h"
+#include "bpf/shared/express.h"
 
 #define RULE_CACHE_BITS 11
 #define RULE_CACHE_WAYS 4
@@ -110,6 +111,7 @@ struct scratch {
 	struct view_range range; /* the one found last, in the view at range_view */
 	u64 range_view;
 	struct recent_call recent[RECENT_SETS][2] __attribute__((aligned(64)));
+	u8 native_pauses[64]; /* by tid; see express_native.h */
 	u8 window[STACK_PAGE + sizeof(u64)] __attribute__((aligned(64)));
 
 	/* An express walk touches nothing from here to the cache. */
@@ -147,6 +149,11 @@ const volatile struct walker_settings settings = {};
 struct {
 	ARRAY_MAP(struct scratch, 0, BPF_F_WRONLY | BPF_F_MMAPABLE);
 } scratches SEC(".maps");
+
+/* By walk_ref. */
+struct {
+	ARRAY_MAP(struct express_lane, 0, BPF_F_MMAPABLE);
+} express_lanes SEC(".maps");
 
 struct {
 	ARRAY_MAP(struct parked_page, 0, BPF_F_WRONLY);

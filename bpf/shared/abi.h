@@ -24,7 +24,8 @@ struct arena_chunk {
 
 /*
  * A view is what a process has mapped executable: an array of these, disjoint and rising. Views
- * with the same id agree about every address.
+ * with the same id agree about every address. One more follows those of a published view, and spans
+ * all the code of its runtimes' files.
  */
 struct view_range {
 	u64 start;

@@ -9,10 +9,12 @@ import time
 from bpf_stats import run_time_statistics, sampling_time
 from harness import BUILD, TOOLS
 from measure import ROUNDS, interleave, scratch_folder, spread, table, verdict
+from pythons import shared_library
 from recording import background, record_command, wait_until
 from subjects import SOURCES, subject
 
 TARGETS = {name: 0.45 if "recursion" in name else 0.7 for name in SOURCES}
+RATES = (1000, 10000)
 WARM_UP_SAMPLES = 1000
 SLICE = 0.05
 
@@ -47,13 +49,15 @@ def peer(name, rate):
         pid]
 
 
-def compare(name, rate):
-    ours = ([subject(name, False)],
+def compare(name, rate, with_python=False):
+    prefix = ["env", f"LD_PRELOAD={shared_library()}"] if with_python else []
+    ours = ([*prefix, subject(name, False)],
             lambda pid: record_command("-N", "-e", "cpu-clock", "-F", rate, "-p", pid))
     results = take_turns({"perfwalk": ours, "peer": peer(name, rate)}, rate)
     perfwalk, theirs = map(statistics.median, results.values())
     ratio = perfwalk / theirs
-    return [name, rate, *(spread(times, 1) for times in results.values()), f"{ratio:.2f}",
+    return [name + " with libpython loaded" * with_python, rate,
+            *(spread(times, 1) for times in results.values()), f"{ratio:.2f}",
             f"{TARGETS[name]}: {verdict(ratio <= TARGETS[name])}"]
 
 
@@ -61,4 +65,5 @@ if __name__ == "__main__":
     with scratch_folder(), run_time_statistics():
         table("Microseconds in the kernel for a sample, walked and delivered.",
               ["Program", "Hz", "perfwalk", "Frame pointers", "Ratio", "Target"],
-              [compare(name, rate) for name in SOURCES for rate in (1000, 10000)])
+              [compare(name, rate) for name in SOURCES for rate in RATES]
+              + [compare("SQLite", rate, with_python=True) for rate in RATES])

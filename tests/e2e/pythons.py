@@ -21,6 +21,12 @@ def interpreter(version):
     return conda(f"python={version}") / "python"
 
 
+def shared_library():
+    """The name of Debian's libpython."""
+    return "libpython{}.{}.so.1".format(
+        *run(interpreter("debian"), "-V").stdout.split()[1].split("."))
+
+
 def is_script(frame):
     return frame.file.endswith("/scripts")
 

@@ -9,7 +9,8 @@ import pytest
 
 from harness import need, need_root, program, run
 from live import bpf_objects
-from recording import background, read_samples, record_command
+from pythons import GAP, shared_library
+from recording import background, read_samples, record, record_command
 from waiting import read_waits
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has the lanes")
@@ -54,6 +55,25 @@ def test_samples_are_express(shape, contained):
     express = express_words(f"{program('chains.c')} {shape}", "-F", 200, contained=contained)
     samples = read_samples("perf.data")
     assert len(samples) > 100 and express > 0.6 * sum(map(words_of, samples))
+
+
+def python_host():
+    return program("python/host.c", "-rdynamic", f"-l:{shared_library()}")
+
+
+@pytest.mark.parametrize("shape", ["idle", "pool"])
+def test_threads_that_run_no_script_are_express(shape):
+    express = express_words(f"{python_host()} {shape}", "-F", 200)
+    samples = [sample for sample in read_samples("perf.data") if "alone" in sample.names]
+    assert len(samples) > 100 and express > 0.6 * sum(map(words_of, samples))
+
+
+def test_no_script_is_passed_over():
+    """Not even from a fiber, whose own stack is whole and never enters the runtime."""
+    stacks = [sample.names for sample in record("-F", 4000, python_host(), "turns").samples]
+    for function, callers in ("scripted", {"script"}), ("on_fiber", {GAP, "script"}):
+        found = [set(names) for names in stacks if function in names]
+        assert len(found) > 200 and all(callers <= names for names in found)
 
 
 def test_waits_are_express():

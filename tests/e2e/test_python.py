@@ -10,7 +10,7 @@ import pytest
 from harness import PROGRAMS, ROOT, need, need_root, program, run
 from live import running, stop, wait_for_samples
 from pythons import (CONDA_VERSIONS, EVERY_FAULT, EXACT_SCENES, GAP, LOOP, SCENES, assert_exact,
-                     interpreter, is_script)
+                     interpreter, is_script, shared_library)
 from recording import Recording, background, is_whole, record, wait_until
 
 ENDS = ("3.9", "3.14", "3.14t")
@@ -75,8 +75,7 @@ def test_a_script_that_comes_and_goes_while_the_recorder_is_stopped():
 
 
 def test_an_embedded_shared_interpreter():
-    embedded = program("python/embed.c", "-l:libpython{}.{}.so.1".format(
-        *run(interpreter("debian"), "-V").stdout.split()[1].split(".")))
+    embedded = program("python/embed.c", f"-l:{shared_library()}")
     assert_exact(record(*EVERY_FAULT, embedded, SCENES, "through_c", "threads"))
 
 

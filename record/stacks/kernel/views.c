@@ -72,24 +72,36 @@ void views_add_ranges(view_ranges *ranges, const struct mapping *mapping)
 	add_special(ranges, mapping->start + to, mapping->end, FIND_NO_RULE);
 }
 
+static size_t stored_size(const struct view *view)
+{
+	return (view->ref.count + 1) * sizeof(struct view_range);
+}
+
 static struct view *create_view(struct views *views, const struct code_map *code)
 {
 	const struct space *space = &code->space;
 	struct view view = { .tables_loaded = views->binaries->tables_loaded };
+	struct view_range runtimes = {};
 	view_ranges ranges = {};
 	struct error error;
 
 	for (const struct mapping *at = space_next(space, 0); at; at = space_next(space, at->end)) {
 		views_add_ranges(&ranges, at);
+		if (binary_of(at)->runtimes) {
+			runtimes.start = runtimes.start ?: at->start;
+			runtimes.end = at->end;
+		}
 		view.ref.runtimes |= binary_of(at)->runtimes;
 		view.incomplete |=
 			binary_of(at)->kind == CODE_NOT_LOADED || binary_of(at)->retry_at;
 	}
 	view.ref.id = code->version;
 	view.ref.count = ranges.count;
-	if (ranges.count <= BIT(VIEW_MAX_BITS))
+	if (ranges.count <= BIT(VIEW_MAX_BITS)) {
+		array_push(&ranges, runtimes);
 		view.ref.location = arena_store(&views->programs->arena, ranges.items,
-						ranges.count * sizeof(*ranges.items), &error);
+						stored_size(&view), &error);
+	}
 	array_deinit(&ranges);
 
 	/* Without a view every sample is parked, which is slow but still right. */
@@ -119,8 +131,7 @@ static void put_view(struct views *views, struct view *view)
 		return;
 	if (map_get(&views->by_version, view->ref.id) == view)
 		map_remove(&views->by_version, view->ref.id);
-	arena_retire(&views->programs->arena, view->ref.location,
-		     view->ref.count * sizeof(struct view_range));
+	arena_retire(&views->programs->arena, view->ref.location, stored_size(view));
 	space_deinit(&view->space);
 	free(view);
 }
