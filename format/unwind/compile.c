@@ -15,7 +15,7 @@ static bool lacks_rules(const gap_list *gaps)
 	u64 size = 0;
 
 	array_for_each(gap, gaps)
-		size += gap->is_plt ? 0 : gap->end - gap->start;
+		size += gap->is_plt || gap->may_be_padding ? 0 : gap->end - gap->start;
 	return size > START_FILES_SIZE;
 }
 

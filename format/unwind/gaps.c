@@ -3,7 +3,9 @@
 
 #include "format/elf/image.h"
 
+#define USUAL_ALIGNMENT 16
 #define ALIGNMENT_MAX 64
+#define DOUBTFUL_MAX 1024
 #define GAPS_MAX (1U << 20)
 
 static int by_start(const void *a, const void *b)
@@ -27,10 +29,10 @@ static gap_list code_sections(const struct loadable *image)
 
 		array_push(&sections,
 			   (struct gap){ header.sh_addr, header.sh_addr + header.sh_size,
-					 strstr(name, ".plt") || strstr(name, ".iplt") });
+					 .is_plt = strstr(name, ".plt") || strstr(name, ".iplt") });
 	}
 	if (!sections.count)
-		array_push(&sections, (struct gap){ 0, ~0ULL, false });
+		array_push(&sections, (struct gap){ .end = ~0ULL });
 	array_sort(&sections, by_start);
 	return sections;
 }
@@ -39,7 +41,21 @@ struct gap_search {
 	gap_list *gaps;
 	const struct gap *section; /* the first that may hold what is yet to come */
 	const struct gap *sections_end;
+	u64 entry;
+	u32 doubtful;
 };
+
+/*
+ * A function can start on a wide boundary by chance, and a short one before it then looks like
+ * padding: musl's _start and exit do. Only a file that asks for such boundaries has many of those.
+ */
+static inline bool deserves_a_look(struct gap_search *search, const struct gap *gap)
+{
+	u64 size = gap->end - gap->start;
+
+	return search->entry - gap->start < size ||
+	       (size >= USUAL_ALIGNMENT && search->doubtful++ < DOUBTFUL_MAX);
+}
 
 static inline void add_range(struct gap_search *search, u64 from, u64 to)
 {
@@ -49,12 +65,13 @@ static inline void add_range(struct gap_search *search, u64 from, u64 to)
 	     search->section++) {
 		const struct gap *section = search->section;
 		u64 start = max_u64(from, section->start), end = min_u64(to, section->end);
+		struct gap gap = { start, end, section->is_plt,
+				   start != section->start &&
+					   end - start < min_u64(end & -end, ALIGNMENT_MAX) };
 
-		if (start < end &&
-		    (start == section->start ||
-		     end - start >= min_u64(end & -end, ALIGNMENT_MAX)) &&
+		if (start < end && (!gap.may_be_padding || deserves_a_look(search, &gap)) &&
 		    (!gaps->count || start >= gaps->items[gaps->count - 1].end))
-			array_push(gaps, (struct gap){ start, end, section->is_plt });
+			array_push(gaps, gap);
 		if (to < section->end)
 			return;
 	}
@@ -81,7 +98,8 @@ static void search_segment(struct gap_search *search, const builder_rows *rows,
 void gaps_find(const struct builder *builder, gap_list *gaps)
 {
 	gap_list sections = code_sections(builder->image);
-	struct gap_search search = { gaps, sections.items, sections.items + sections.count };
+	struct gap_search search = { gaps, sections.items, sections.items + sections.count,
+				     .entry = builder->image->header.e_entry };
 	u64 searched = 0;
 
 	gaps->count = 0;

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, run
+from harness import PROGRAMS, ROOT, need, run
 from recording import in_exec_or_exit, is_whole, record
 from scenes import GLIBC_START, NO_EH_FRAME, assert_chains, scene_program, x86_64_only
 
@@ -53,6 +53,19 @@ def test_musl(libc):
     in_memcpy = [sample.names for sample in copying.samples if "copying" in sample.names[1:]]
     assert len(in_memcpy) > len(copying.samples) / 2
     assert_chains(in_memcpy, ANY, "copying", *MUSL_START)
+
+
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+@pytest.mark.parametrize("shift", [16, 32, 48, 64])
+def test_musl_wherever_its_short_functions_lie(linking, shift):
+    """_start and exit lack CFI, and can fit in what would be the padding before the next."""
+    Path("shift.s").write_text('.section .note.GNU-stack\n.section .text.unlikely\n.balign 64\n'
+                               f".cfi_startproc\n.fill {shift}\n.cfi_endproc\n")
+    run(need("musl-gcc"), linking, "-O2", "-D_GNU_SOURCE", "-iquote", ROOT, "-o", "shifted",
+        "shift.s", PROGRAMS / "stacks/scenes.c")
+    recording = play("./shifted", "plain")
+    assert_chains(recording.chains("spin"), *PLAIN, *MUSL_START)
+    assert float(re.search(r"([\d.]+)% of stacks whole", recording.stderr)[1]) > 90
 
 
 def test_realigned_stack():

@@ -232,7 +232,7 @@ static void check_table(struct check *check, const struct loadable *image,
 		if (header.sh_flags & SHF_EXECINSTR)
 			array_push(&check->sections,
 				   (struct gap){ header.sh_addr, header.sh_addr + header.sh_size,
-						 false });
+						 .is_plt = false });
 		if (!strcmp(name, ".eh_frame") || !strcmp(name, ".eh_frame_hdr"))
 			check->counts.eh_frame_bytes += header.sh_size;
 	}

@@ -274,11 +274,12 @@ TEST(sources_merge_at_every_byte)
 		assert_int_equal(at(i).regs[RSP], model[i] ? reg(RSP) + model[i] : 0);
 }
 
-TEST(padding_is_no_gap)
+TEST(ordinary_padding_is_no_gap)
 {
-	const struct gap expected[] = { { FUNCTION, FUNCTION + 16, false },
-					{ FUNCTION + 70, FUNCTION + 104, false },
-					{ FUNCTION + 200, FUNCTION + CODE_SIZE, false } };
+	const struct gap expected[] = { { FUNCTION, FUNCTION + 16, false, false },
+					{ FUNCTION + 70, FUNCTION + 104, false, false },
+					{ FUNCTION + 200, FUNCTION + 256, false, true },
+					{ FUNCTION + 300, FUNCTION + CODE_SIZE, false, false } };
 	struct builder builder;
 	gap_list gaps = {};
 
@@ -287,12 +288,14 @@ TEST(padding_is_no_gap)
 	builder_fill(&builder, FUNCTION + 16, FUNCTION + 35, RULE_NUMBER_UNSUPPORTED);
 	builder_fill(&builder, FUNCTION + 48, FUNCTION + 70, RULE_NUMBER_UNSUPPORTED);
 	builder_fill(&builder, FUNCTION + 104, FUNCTION + 200, RULE_NUMBER_UNSUPPORTED);
+	builder_fill(&builder, FUNCTION + 256, FUNCTION + 300, RULE_NUMBER_UNSUPPORTED);
 	builder_commit(&builder);
 	gaps_find(&builder, &gaps);
 	assert_int_equal(gaps.count, ARRAY_SIZE(expected));
 	for (size_t i = 0; i < gaps.count && i < ARRAY_SIZE(expected); i++) {
 		assert_int_equal(gaps.items[i].start, expected[i].start);
 		assert_int_equal(gaps.items[i].end, expected[i].end);
+		assert_int_equal(gaps.items[i].may_be_padding, expected[i].may_be_padding);
 	}
 	array_deinit(&gaps);
 	builder_deinit(&builder);
@@ -318,5 +321,6 @@ UNIT_MAIN(cmocka_unit_test(prologue), cmocka_unit_test(remembered_state_includes
 	  cmocka_unit_test(roots_and_signal_frames),
 	  cmocka_unit_test(damage_costs_only_what_it_touches), cmocka_unit_test(cfa_expressions),
 	  cmocka_unit_test(expressions_beyond_a_rule_are_refused),
-	  cmocka_unit_test(sources_merge_at_every_byte), cmocka_unit_test(padding_is_no_gap),
+	  cmocka_unit_test(sources_merge_at_every_byte),
+	  cmocka_unit_test(ordinary_padding_is_no_gap),
 	  cmocka_unit_test(rules_beyond_the_limit_are_unsupported))

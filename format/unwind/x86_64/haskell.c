@@ -56,7 +56,7 @@ bool x86_64_add_haskell(struct builder *builder, const struct gap *gaps, size_t 
 	u32 rule = frame_of_stg_run(builder);
 
 	for (size_t i = 0; i < count; i++) {
-		if (!gaps[i].is_plt)
+		if (!gaps[i].is_plt && !gaps[i].may_be_padding)
 			builder_fill(builder, gaps[i].start, gaps[i].end, rule);
 	}
 	builder_commit(builder);
