@@ -97,6 +97,8 @@ WALK_INLINE int express_step(walk_ref ref, struct express_lane *lane, struct scr
 	lane->words[next] = address;
 	if (quick & QUICK_ROOT)
 		return WALK_WHOLE;
+	if ((quick & QUICK_GUESSED) && !lane->guessed)
+		lane->guessed = lane->next;
 
 	u64 cfa = quick_cfa(quick, lane->sp, lane->fp);
 	u64 pc_slot = cfa - quick_pc_below(quick), fp_below = quick_fp_below(quick);
@@ -113,7 +115,8 @@ WALK_INLINE int express_step(walk_ref ref, struct express_lane *lane, struct scr
 #define EXPRESS_RUN 16
 #define EXPRESS_ROUNDS 128 /* of a step and a run */
 
-/* Goes on for as long as the calls are recent ones and their frames lie in the window. */
+/* Goes on for as long as the calls are recent, need no guess, and their frames lie in the window.
+ */
 WALK_INLINE int express_run(struct express_lane *lane, struct scratch *scratch)
 {
 	u64 address = lane->address, sp = lane->sp, fp = lane->fp, next = lane->next, done;
@@ -131,7 +134,9 @@ WALK_INLINE int express_run(struct express_lane *lane, struct scratch *scratch)
 		if (!quick)
 			break;
 		frames[done] = address;
-		if (quick & QUICK_ROOT) {
+		if (quick & (QUICK_ROOT | QUICK_GUESSED)) {
+			if (quick & QUICK_GUESSED)
+				break;
 			lane->sp = sp;
 			lane->next += done + 1;
 			return WALK_WHOLE;
@@ -210,12 +215,14 @@ WALK_STAGE int express_walk(walk_ref ref)
 	}
 	sample->view_id = scratch->view.id;
 	lane->next = first;
+	lane->guessed = 0;
 	lane->limit = first + EXPRESS_MAX_FRAMES;
 	if (REPEAT(express_steps(ref), EXPRESS_ROUNDS) != WALK_WHOLE ||
 	    (has_runtime(scratch) && !native_confirm(ref, lane, scratch, &facts, first)))
 		return false;
 	sample->depth = lane->next - first;
 	sample->kernel_words = 0;
+	sample->guessed = lane->guessed ? lane->guessed - first : 0;
 	return true;
 }
 #endif

@@ -92,7 +92,7 @@ WALK_INLINE int quick_step(walk_ref ref, struct scratch *scratch)
 	u64 address = walk_address(walk);
 	u64 quick = cache_find(scratch, scratch->view.id, address) ?: quick_learn(ref, address);
 
-	if (!quick || walk->depth >= WALK_MAX_FRAMES)
+	if (!quick || (quick & QUICK_GUESSED) || walk->depth >= WALK_MAX_FRAMES)
 		return QUICK_DECLINED;
 	if (quick & QUICK_ROOT) {
 		push_frame(scratch, address, walk->regs[ARCH_SP]);

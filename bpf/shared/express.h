@@ -23,8 +23,11 @@ struct express_sample {
 	u32 tid;
 	u32 view_id;
 	u16 depth;
-	u16 kernel_words; /* for one in the kernel: behind those, its ip and its frames there */
+	u8 kernel_words; /* for one in the kernel: behind those, its ip and its frames there */
+	u8 guessed;	 /* the first frame that was left by a guess, counted from 1; or 0 */
 };
+
+_Static_assert(EXPRESS_MAX_FRAMES <= 256, "`guessed` must reach all frames but the root");
 
 #define EXPRESS_HEAD_WORDS (sizeof(struct express_sample) / sizeof(u64))
 #define EXPRESS_SAMPLE_WORDS_MAX \
@@ -39,9 +42,9 @@ struct express_lane {
 	u64 address;
 	u64 sp;
 	u64 fp;
-	u64 next;  /* the index in `words` for its next frame */
-	u64 limit; /* which `next` may not pass */
-	u64 unused;
+	u64 next;    /* the index in `words` for its next frame */
+	u64 limit;   /* which `next` may not pass */
+	u64 guessed; /* `next` after the first guess, or 0 */
 
 	u64 words[EXPRESS_WORDS + EXPRESS_SAMPLE_WORDS_MAX];
 } __attribute__((aligned(64)));

@@ -89,9 +89,9 @@ struct rule_op {
 /*
  * A QUICK word holds an ordinary rule as far as the stack pointer, the frame pointer and the
  * return address go. Distances are in words: from the base up to the CFA, and from the CFA down
- * to each slot. A frame-pointer slot of 0 means unchanged.
+ * to each slot. A frame-pointer slot of 0 means unchanged. No word is 0.
  */
-#define QUICK_STEP 1U
+#define QUICK_GUESSED 1U /* only the express walk uses such a word */
 #define QUICK_ROOT 2U
 #define QUICK_FROM_FP 4U
 #define QUICK_SLOT_MAX 127U

@@ -18,13 +18,14 @@ static u32 quick_slot(const struct rule_op *op)
 static u32 quick_word(const struct unwind_arch *arch, const struct rule *rule,
 		      const struct rule_op *ops)
 {
-	if ((rule->flags & ~RULE_PLT) || rule->kind != RULE_STEP)
+	if ((rule->flags & ~(RULE_PLT | RULE_GUESSED)) || rule->kind != RULE_STEP)
 		return !rule->flags && rule->kind == RULE_ROOT ? QUICK_ROOT : 0;
 	if ((rule->cfa_base != arch->sp && rule->cfa_base != arch->fp) || rule->cfa_offset <= 0 ||
 	    rule->cfa_offset % 8 || (u32)rule->cfa_offset / 8 > QUICK_CFA_MAX)
 		return 0;
 
-	u32 word = QUICK_STEP | (u32)rule->cfa_offset / 8 << QUICK_CFA_SHIFT |
+	u32 word = (u32)rule->cfa_offset / 8 << QUICK_CFA_SHIFT |
+		   (rule->flags & RULE_GUESSED ? QUICK_GUESSED : 0) |
 		   (rule->cfa_base == arch->fp ? QUICK_FROM_FP : 0);
 
 	for (const struct rule_op *op = ops; op < ops + rule->op_count; op++) {

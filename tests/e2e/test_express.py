@@ -2,6 +2,7 @@
 themselves show which it was."""
 import json
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -55,6 +56,17 @@ def test_samples_are_express(shape, contained):
     express = express_words(f"{program('chains.c')} {shape}", "-F", 200, contained=contained)
     samples = read_samples("perf.data")
     assert len(samples) > 100 and express > 0.6 * sum(map(words_of, samples))
+
+
+def test_inferred_rules_are_express_and_still_count_as_guesses():
+    """musl has no CFI, and one of its frames lies above main()."""
+    command = [program("chains.c", compiler="musl-gcc"), "plain", 1]
+    express = express_words(" ".join(map(str, command)), "-F", 200)
+    samples = read_samples("perf.data")
+    assert len(samples) > 100 and express > 0.6 * sum(map(words_of, samples))
+    recording = record(*command)
+    guessed = re.search(r"(\d+)  whole, by guesses in code without CFI \(\S*musl", recording.stderr)
+    assert int(guessed[1]) > 0.9 * len(recording.samples)
 
 
 def python_host():

@@ -94,7 +94,7 @@ static bool quick_agrees(const struct unwind_arch *arch, u32 quick, const struct
 	u64 fp = machine_register(arch, arch->fp), fp_below = quick_fp_below(quick);
 	u64 cfa = quick_cfa(quick, machine_register(arch, arch->sp), fp);
 
-	if (!(quick & QUICK_STEP))
+	if (!quick || (quick & QUICK_ROOT))
 		return !quick || caller->kind == RULE_ROOT;
 	return !caller->interrupted && caller->regs[arch->sp] == cfa &&
 	       caller->regs[REG_PC] == machine_word(cfa - quick_pc_below(quick)) &&

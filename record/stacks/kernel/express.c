@@ -39,6 +39,10 @@ static void put_report(const struct express_sample *sample, u32 cpu, struct buff
 		.kernel_depth = kernel_depth,
 		.end = sample->depth ? WALK_WHOLE : WALK_KERNEL_THREAD,
 	};
+	if (sample->guessed) {
+		record->report.end = WALK_WHOLE_GUESSED;
+		record->report.guessed_at = user[sample->guessed - 1];
+	}
 	memcpy(mempcpy(record + 1, kernel + 1, kernel_depth * sizeof(u64)), user,
 	       sample->depth * sizeof(u64));
 }
