@@ -51,15 +51,19 @@ WALK_STAGE int native_avoids_runtimes(walk_ref ref, u64 first)
 	const struct express_lane *lane = array_at(&express_lanes, ref);
 	const struct scratch *scratch = scratch_of(ref);
 
-	if (!lane || !scratch || first > ARRAY_SIZE(lane->words) - EXPRESS_MAX_FRAMES)
+	if (!lane || !scratch)
 		return false;
 
 	const struct view_range *runtimes =
 		arena_at(scratch->view.location + scratch->view.count * sizeof(*runtimes));
+
+	OPAQUE(first);
+	if (!runtimes || first > ARRAY_SIZE(lane->words) - EXPRESS_MAX_FRAMES)
+		return false;
+
 	const u64 *frames = lane->words + first;
 
-	if (!runtimes)
-		return false;
+	OPAQUE(frames);
 #pragma nounroll
 	for (u64 i = 0; i < EXPRESS_MAX_FRAMES; i++) {
 		u64 depth = lane->next - first;
