@@ -97,7 +97,8 @@ def unpack(arch, packages, folder):
 
 def root(arch):
     """A root to build against and to run in, of the machine's own release."""
-    packages = ["busybox-static", "libc6-dbg", "libstdc++6", "python3", *library_packages()]
+    packages = ["busybox-static", "libc6-dbg", "libstdc++6", "python3", "libcmocka-dev",
+                *library_packages()]
     folder = GUESTS / arch / "root"
     if (folder / "packages").exists() and (folder / "packages").read_text().split() == packages:
         return folder

@@ -67,8 +67,8 @@ def compiler(arch):
 
 
 @functools.lru_cache(maxsize=None)
-def build(arch):
-    """Builds perfwalk and the verifier's driver for an architecture, and returns their paths."""
+def build(arch, *names):
+    """Builds files of the build folder for an architecture, and returns their paths."""
     folder, settings = BUILD, []
     if arch.name != platform.machine():
         folder, root = debian.GUESTS / arch.debian / "build", debian.root(arch.debian)
@@ -79,7 +79,7 @@ def build(arch):
             f"PKG_CONFIG=PKG_CONFIG_SYSROOT_DIR={root} "
             f"PKG_CONFIG_LIBDIR={libraries}/pkgconfig:{root}/usr/share/pkgconfig pkg-config"]
     folder = Path(os.path.relpath(folder, ROOT))
-    targets = [folder / "perfwalk", folder / "perfwalk-static", folder / "tests/guests/verify"]
+    targets = [folder / name for name in names]
     run("make", "-s", f"-j{os.cpu_count()}", f"BUILD={folder}", *settings, *targets, cwd=ROOT,
         timeout=1800)
     return [ROOT / target for target in targets]
@@ -95,7 +95,7 @@ class Guest:
         files = debian.kernel(kernel.release, self.arch.debian, kernel.metapackage)
         for folder in ("bin", "home"):
             (share / folder).mkdir()
-        for program in build(self.arch):
+        for program in build(self.arch, "perfwalk", "perfwalk-static", "tests/guests/verify"):
             shutil.copy(program, share / "bin")
         exported = "security_model=none,multidevs=remap"
         self.qemu = subprocess.Popen(
