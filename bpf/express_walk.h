@@ -115,8 +115,7 @@ WALK_INLINE int express_step(walk_ref ref, struct express_lane *lane, struct scr
 #define EXPRESS_RUN 16
 #define EXPRESS_ROUNDS 128 /* of a step and a run */
 
-/* Goes on for as long as the calls are recent, need no guess, and their frames lie in the window.
- */
+/* Goes on while the calls are recent, need no guess, and have their frames in the window. */
 WALK_INLINE int express_run(struct express_lane *lane, struct scratch *scratch)
 {
 	u64 address = lane->address, sp = lane->sp, fp = lane->fp, next = lane->next, done;

@@ -50,7 +50,7 @@ static bool decode(struct cursor code, struct instruction *to)
 
 #else
 
-/* Not decode_instruction(), which refuses zeros: C1 leaves some behind the jump at a patch site. */
+/* Not decode_instruction(), which refuses the runs of zeros that lie amid HotSpot's code. */
 #include <Zydis/Zydis.h>
 
 #define SP 4 /* among the registers */

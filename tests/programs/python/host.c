@@ -4,8 +4,7 @@
  *
  *	host idle	works on the main thread, with no script under way
  *	host pool	a script waits for a thread of the program's own
- *	host turns	works with and without a script above it, and on a fiber that a script
- *starts
+ *	host turns	works alone, under a script, and on a fiber that a script starts
  */
 #include <pthread.h>
 #include <string.h>
